@@ -1,0 +1,248 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/restock/restock/internal/imageref"
+	"github.com/restock/restock/internal/tags"
+)
+
+// formatVersion is the version of a Config's JSON form, which the stack
+// deploys as an asset.
+const formatVersion = 1
+
+// Config is a checked configuration, complete in itself.
+type Config struct {
+	Version int          `json:"version"`
+	Name    string       `json:"name"`
+	Layers  LayerConfig  `json:"layers"`
+	Mirror  MirrorConfig `json:"mirror"`
+}
+
+// Decode reads a Config from its JSON form.
+func Decode(data []byte) (*Config, error) {
+	var c Config
+	if err := json.Unmarshal(data, &c); err != nil {
+		return nil, fmt.Errorf("reading the deployed configuration: %w", err)
+	}
+	if c.Version != formatVersion {
+		return nil, fmt.Errorf("the deployed configuration has format %d and this restock reads %d; upgrade restock", c.Version, formatVersion)
+	}
+	return &c, nil
+}
+
+// LayerConfig is Layers with its defaults applied.
+type LayerConfig struct {
+	OnDestroy string               `json:"onDestroy"`
+	Bucket    string               `json:"bucket,omitempty"`
+	Prefix    string               `json:"prefix"`
+	Schedule  string               `json:"schedule"`
+	Defaults  LayerSpec            `json:"defaults"`
+	Named     map[string]LayerSpec `json:"named,omitempty"`
+}
+
+// LayerSpec is all that is configured for one layer.
+type LayerSpec struct {
+	Name string `json:"name,omitempty"`
+	// Named is set if the configuration names the layer, which permits taking it over.
+	Named bool `json:"named,omitempty"`
+	// Key is empty unless the configuration gives one.
+	Key string `json:"key,omitempty"`
+	// Overlong is set if the key makes too long a name. Name is then shortened,
+	// to have somewhere to record the refusal.
+	Overlong bool `json:"-"`
+
+	Settings    Settings `json:"settings,omitzero"`
+	Regions     []string `json:"regions,omitempty"`
+	ShareWith   []string `json:"shareWith,omitempty"`
+	CompareETag bool     `json:"compareETag,omitempty"`
+	WarnOnly    bool     `json:"warnOnly,omitempty"`
+	NoRepair    bool     `json:"noRepair,omitempty"`
+	Keep        int      `json:"keep,omitempty"`
+}
+
+// Settings are what Lambda stores with a version and cannot change afterwards.
+type Settings struct {
+	Description   string   `json:"description,omitempty"`
+	License       string   `json:"license,omitempty"`
+	Runtimes      []string `json:"runtimes,omitempty"`
+	Architectures []string `json:"architectures,omitempty"`
+}
+
+// Equal compares two settings, whose lists are sorted.
+func (s Settings) Equal(o Settings) bool {
+	return s.Description == o.Description && s.License == o.License &&
+		slices.Equal(s.Runtimes, o.Runtimes) && slices.Equal(s.Architectures, o.Architectures)
+}
+
+// RegionsFrom returns the layer's regions, home first.
+func (s LayerSpec) RegionsFrom(home string) []string {
+	others := slices.DeleteFunc(slices.Clone(s.Regions), func(r string) bool { return r == home })
+	return append([]string{home}, others...)
+}
+
+// MaxLayerName leaves room for the rest of a version's ARN, which Lambda caps at 140.
+const MaxLayerName = 64
+
+var notInLayerName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// ValidLayerName reports whether restock can publish a layer of this name.
+func ValidLayerName(name string) bool {
+	return name != "" && len(name) <= MaxLayerName && !notInLayerName.MatchString(name)
+}
+
+// ForKey returns the layer that an object key maps to, if any.
+func (c *LayerConfig) ForKey(key string) (LayerSpec, bool) {
+	for _, spec := range c.Named {
+		if spec.Key != "" && spec.Key == key {
+			return spec, true
+		}
+	}
+	rest, ok := strings.CutPrefix(key, c.Prefix)
+	stem := len(rest) - len(".zip")
+	if !ok || stem < 1 || !strings.EqualFold(rest[stem:], ".zip") || rest[stem-1] == '/' {
+		return LayerSpec{}, false
+	}
+	// macOS spells an accent as two characters where other systems use one.
+	name := notInLayerName.ReplaceAllString(norm.NFC.String(rest[:stem]), "-")
+	if len(name) > MaxLayerName {
+		sum := sha256.Sum256([]byte(name))
+		spec := c.ForName(fmt.Sprintf("%s-%x", name[:MaxLayerName-9], sum[:4]))
+		spec.Overlong = true
+		return spec, true
+	}
+	return c.ForName(name), true
+}
+
+// ForName returns the settings that apply to a layer name.
+func (c *LayerConfig) ForName(name string) LayerSpec {
+	if spec, ok := c.Named[name]; ok {
+		return spec
+	}
+	spec := c.Defaults
+	spec.Name = name
+	return spec
+}
+
+// Feeds reports whether key may be the zip of the named layer.
+func (c *LayerConfig) Feeds(key, name string) bool {
+	spec, ok := c.ForKey(key)
+	return ok && spec.Name == name && (spec.Key == "" || spec.Key == key)
+}
+
+// KeyFor returns the key of a layer's zip, given the key it was last read from, if any.
+func (c *LayerConfig) KeyFor(name, last string) string {
+	if key := c.ForName(name).Key; key != "" {
+		return key
+	}
+	if c.Feeds(last, name) {
+		return last
+	}
+	return c.Prefix + name + ".zip"
+}
+
+// Keys returns the keys that the configuration names, sorted.
+func (c *LayerConfig) Keys() []string {
+	var keys []string
+	for _, spec := range c.Named {
+		if spec.Key != "" {
+			keys = append(keys, spec.Key)
+		}
+	}
+	return sortedSet(keys)
+}
+
+// Specs returns the defaults and every named layer.
+func (c *LayerConfig) Specs() []LayerSpec {
+	return append(slices.Collect(maps.Values(c.Named)), c.Defaults)
+}
+
+// Regions returns every region that some layer is configured for, sorted.
+func (c *LayerConfig) Regions() []string {
+	var regions []string
+	for _, spec := range c.Specs() {
+		regions = append(regions, spec.Regions...)
+	}
+	return sortedSet(regions)
+}
+
+// MirrorConfig is Mirror with its defaults applied and its files read.
+type MirrorConfig struct {
+	OnDestroy    string            `json:"onDestroy"`
+	Schedule     string            `json:"schedule"`
+	Prefix       string            `json:"prefix"`
+	Registry     string            `json:"registry,omitempty"`
+	ShareWith    []string          `json:"shareWith,omitempty"`
+	Lifecycle    LifecyclePolicy   `json:"lifecyclePolicy,omitzero"`
+	Credentials  map[string]string `json:"credentials,omitempty"`
+	Repositories []Repository      `json:"repositories,omitempty"` // sorted by name
+}
+
+// Repository is one mirrored repository and every entry that feeds it.
+type Repository struct {
+	Name    string  `json:"name"`
+	Source  string  `json:"source"` // HOST/PATH
+	Entries []Entry `json:"entries"`
+}
+
+// Entry is a checked Image.
+type Entry struct {
+	Tags []string `json:"tags,omitempty"`
+	// Digest pins the entry. Tags then has at most the tag that was written beside it.
+	Digest       string        `json:"digest,omitempty"`
+	Selector     tags.Selector `json:"selector,omitzero"`
+	Platforms    []string      `json:"platforms,omitempty"`
+	KeepOnMove   bool          `json:"keepOnMove,omitempty"`
+	NoSignatures bool          `json:"noSignatures,omitempty"`
+}
+
+// Repository finds a repository by its name.
+func (c *MirrorConfig) Repository(name string) (Repository, bool) {
+	i, ok := slices.BinarySearchFunc(c.Repositories, name, func(r Repository, name string) int {
+		return strings.Compare(r.Name, name)
+	})
+	if !ok {
+		return Repository{}, false
+	}
+	return c.Repositories[i], true
+}
+
+// Targets returns the repositories that ref's upstream is mirrored into, or
+// the one it would be mirrored into if it were listed.
+func (c *MirrorConfig) Targets(ref imageref.Ref) []string {
+	var names []string
+	source := ref.Repository()
+	for _, r := range c.Repositories {
+		if r.Source == source {
+			names = append(names, r.Name)
+		}
+	}
+	if len(names) == 0 {
+		return []string{c.defaultTarget(ref)}
+	}
+	return names
+}
+
+var (
+	hostInName    = strings.NewReplacer(":", "-", "[", "", "]", "")
+	separatorRuns = regexp.MustCompile(`[._-]{2,}`)
+)
+
+// defaultTarget squeezes "__" and "--", which OCI allows and ECR's API model does not.
+func (c *MirrorConfig) defaultTarget(ref imageref.Ref) string {
+	name := strings.Trim(hostInName.Replace(ref.Host), "-") + "/" + ref.Path
+	name = separatorRuns.ReplaceAllStringFunc(name, func(run string) string { return run[:1] })
+	return strings.TrimPrefix(c.Prefix+"/"+name, "/")
+}
+
+func sortedSet(values []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}

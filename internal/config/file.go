@@ -1,0 +1,71 @@
+// Package config reads restock.yaml and turns it into what the functions run on.
+//
+// A File is the configuration as it is written. Resolving it checks it, fills
+// in defaults and reads the files it names; the result is a Config.
+package config
+
+// File is restock.yaml. Every field is optional.
+type File struct {
+	Name   string `json:"name,omitempty" jsonschema:"Names the stack and its parameters. Default: restock."`
+	Layers Layers `json:"layers,omitzero" jsonschema:"Zips that become Lambda layers."`
+	Mirror Mirror `json:"mirror,omitzero" jsonschema:"Images that are copied into ECR."`
+}
+
+// Layers says which zips become layers, and how.
+type Layers struct {
+	OnDestroy string           `json:"onDestroy,omitempty" enum:"retain delete" jsonschema:"What a destroy does with versions, pointers and zips. Default: retain."`
+	Bucket    string           `json:"bucket,omitempty" jsonschema:"An existing bucket in the stack's region. Default: a new one."`
+	Prefix    *string          `json:"prefix,omitempty" jsonschema:"Every zip under this folder becomes a layer. Default: layers/."`
+	Schedule  string           `json:"schedule,omitempty" jsonschema:"How often the bucket is swept. Default: rate(15 minutes)."`
+	Defaults  Layer            `json:"defaults,omitzero" jsonschema:"Settings for every layer."`
+	Named     map[string]Layer `json:"named,omitempty" jsonschema:"Settings for single layers, by layer name."`
+}
+
+// Layer holds the settings of one layer.
+type Layer struct {
+	Key           string   `json:"key,omitempty" jsonschema:"The zip's key in the bucket. Default: the one under the prefix that has the layer's name."`
+	Description   string   `json:"description,omitempty" jsonschema:"The description of each new version."`
+	License       string   `json:"license,omitempty" jsonschema:"An SPDX identifier, a URL or the text of the licence."`
+	Runtimes      []string `json:"runtimes,omitzero" jsonschema:"Compatible runtimes, such as python3.13."`
+	Architectures []string `json:"architectures,omitzero" enum:"arm64 x86_64" jsonschema:"Compatible architectures."`
+	Regions       []string `json:"regions,omitzero" jsonschema:"Regions to publish in besides the stack's own."`
+	ShareWith     []string `json:"shareWith,omitzero" jsonschema:"Account and organization IDs that may use the layer."`
+	Compare       string   `json:"compare,omitempty" enum:"content etag" jsonschema:"With content, a new ETag with the same files publishes nothing. Default: content."`
+	Checks        string   `json:"checks,omitempty" enum:"refuse warn" jsonschema:"What to do with a zip that cannot load. Default: refuse."`
+	Repair        *bool    `json:"repair,omitempty" jsonschema:"Repair paths and modes in a staged copy. Default: true."`
+	Keep          *int     `json:"keep,omitempty" jsonschema:"How many versions restock prune keeps. Default: all."`
+}
+
+// Mirror says which images are copied, and where to.
+type Mirror struct {
+	OnDestroy       string            `json:"onDestroy,omitempty" enum:"delete retain" jsonschema:"What a destroy does with the repositories. Default: delete."`
+	Schedule        string            `json:"schedule,omitempty" jsonschema:"An EventBridge rate() or cron() expression. Default: rate(6 hours)."`
+	Prefix          *string           `json:"prefix,omitempty" jsonschema:"Repositories are named PREFIX/HOST/PATH. Default: mirror."`
+	Registry        string            `json:"registry,omitempty" jsonschema:"The host to reach ECR at, for a private endpoint. Default: the one that ECR reports."`
+	ShareWith       []string          `json:"shareWith,omitempty" jsonschema:"Account and organization IDs that may pull."`
+	LifecyclePolicy string            `json:"lifecyclePolicy,omitempty" jsonschema:"A file with an ECR lifecycle policy for every repository."`
+	Credentials     map[string]string `json:"credentials,omitempty" jsonschema:"The Secrets Manager name or ARN of each registry's login."`
+	Lists           []string          `json:"lists,omitempty" jsonschema:"Files with one image reference a line."`
+	Images          []Image           `json:"images,omitempty" jsonschema:"Image references, or entries that select tags."`
+}
+
+// Image is one entry of mirror.images. In YAML, a plain string is its Source.
+type Image struct {
+	Source     string   `json:"source" jsonschema:"The upstream repository, with a tag or digest if you like."`
+	Tags       []string `json:"tags,omitempty" jsonschema:"Tags that are always taken."`
+	Semver     string   `json:"semver,omitempty" jsonschema:"A version range, such as >=3.0."`
+	Variant    string   `json:"variant,omitempty" jsonschema:"An exact suffix: with alpine, 3.1.0-alpine counts as 3.1.0."`
+	Match      string   `json:"match,omitempty" jsonschema:"A regular expression that must match the whole tag."`
+	Exclude    []string `json:"exclude,omitempty" jsonschema:"Regular expressions for whole tags to leave out."`
+	Newest     *int     `json:"newest,omitempty" jsonschema:"Take only this many of the newest versions."`
+	Platforms  []string `json:"platforms,omitempty" jsonschema:"Platforms to keep, such as linux/arm64. Default: all."`
+	Target     string   `json:"target,omitempty" jsonschema:"The whole name of the repository to copy into."`
+	OnMove     string   `json:"onMove,omitempty" enum:"follow keep" jsonschema:"What to do when an upstream tag moves. Default: follow."`
+	Signatures *bool    `json:"signatures,omitempty" jsonschema:"Copy signatures, SBOMs and attestations. Default: true."`
+}
+
+// The values of onDestroy.
+const (
+	Delete = "delete"
+	Retain = "retain"
+)

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/restock/restock/internal/text"
+)
+
+// A Problem is one mistake in a configuration.
+type Problem struct {
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Key     string `json:"key,omitempty"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	where := p.File
+	if p.Line > 0 {
+		where = fmt.Sprintf("%s:%d", p.File, p.Line)
+	}
+	var parts []string
+	for _, part := range []string{where, p.Key, p.Message} {
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return text.Safe(strings.Join(parts, ": "))
+}
+
+// Problems is the error for a bad configuration: one mistake a line.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+const maxProblems = 50
+
+// checker gathers problems, and knows the line that each key was written on.
+type checker struct {
+	file     string
+	lines    map[string]int
+	problems Problems
+}
+
+// place is where a value was written.
+type place struct {
+	file string
+	line int
+	key  string
+}
+
+// at finds a key, or the nearest key above it that was written out.
+func (c *checker) at(key string) place {
+	for k := key; k != ""; k = k[:max(strings.LastIndexAny(k, ".["), 0)] {
+		if line, ok := c.lines[k]; ok {
+			return place{c.file, line, key}
+		}
+	}
+	return place{c.file, 0, key}
+}
+
+func (c *checker) report(p place, format string, args ...any) {
+	if len(c.problems) < maxProblems {
+		c.problems = append(c.problems, Problem{p.file, p.line, p.key, fmt.Sprintf(format, args...)})
+	}
+}
+
+// bad reports a value, followed by what is wrong with it and the fix.
+func (c *checker) bad(key, value, format string, args ...any) {
+	c.report(c.at(key), "%q %s", text.Truncate(value, 200), fmt.Sprintf(format, args...))
+}
+
+func (c *checker) err() error {
+	if len(c.problems) == 0 {
+		return nil
+	}
+	return c.problems
+}
+
+// Nearest returns the choice that is closest to word in spelling.
+func Nearest(word string, choices []string) string {
+	word = strings.ToLower(text.Truncate(word, 100))
+	best, least := "", 0
+	for _, choice := range choices {
+		lower := strings.ToLower(choice)
+		d := levenshtein.ComputeDistance(word, lower)
+		if len(word) > 2 && strings.HasPrefix(lower, word) {
+			d = min(d, 1)
+		}
+		if best == "" || d < least {
+			best, least = choice, d
+		}
+	}
+	return best
+}
+
+func item(key string, i int) string { return fmt.Sprintf("%s[%d]", key, i) }

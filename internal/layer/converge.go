@@ -1,0 +1,124 @@
+package layer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/state"
+)
+
+// regionTimeout keeps a region that hangs from using up the other regions' time.
+const regionTimeout = 4 * time.Minute
+
+// converge puts the current release in place in every region. A region that
+// fails holds up no other.
+func (r *run) converge(ctx context.Context) error {
+	var errs []error
+	for _, region := range r.regions() {
+		err := r.convergeRegion(ctx, region)
+		if rejected, ok := errors.AsType[*rejection](err); ok && region == r.home && !r.current().Published {
+			dropUnpublished(r.rec, true)
+			r.refuse(ctx, state.Refusal{Reasons: []string{rejected.reason}, Foreign: rejected.foreign})
+			return r.converge(ctx)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s in %s: %w", r.spec.Name, region, err))
+		}
+	}
+	if errs == nil {
+		r.rec.Failure = ""
+		r.tidy(ctx)
+	}
+	return later.Join(ctx, errs...)
+}
+
+func (r *run) convergeRegion(ctx context.Context, region string) error {
+	ctx, cancel := context.WithTimeout(ctx, regionTimeout)
+	defer cancel()
+	for {
+		var err error
+		switch nextStep(r.rec, r.spec, region) {
+		case stepSettle, stepNone: // settleAll has reported an intent that is still open
+			return nil
+		case stepPublish:
+			err = r.publishVersion(ctx, region)
+		case stepGrant:
+			err = r.grant(ctx, region, r.current().Versions[region])
+		case stepPoint:
+			err = r.point(ctx, region, r.current().Versions[region])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func statementID(grantee string) string { return "restock-" + grantee }
+
+// grant shares a version with exactly the configured grantees. Statements that
+// others added are left alone.
+func (r *run) grant(ctx context.Context, region string, v *state.Version) error {
+	// Recorded first, so that a crash cannot leave a grant that nobody revokes.
+	v.Granted, v.Granting = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.Granted, r.spec.ShareWith)))), true
+	if err := r.handle.Save(ctx); err != nil {
+		return err
+	}
+	for _, grantee := range v.Granted {
+		if !slices.Contains(r.spec.ShareWith, grantee) {
+			_, err := r.lambda(region).RemoveLayerVersionPermission(ctx, &lambda.RemoveLayerVersionPermissionInput{
+				LayerName: &r.spec.Name, VersionNumber: &v.Number, StatementId: new(statementID(grantee)),
+			})
+			if err != nil && awsx.Status(err) != http.StatusNotFound {
+				return fmt.Errorf("ending the share with %s: %w", grantee, err)
+			}
+			continue
+		}
+		in := &lambda.AddLayerVersionPermissionInput{
+			LayerName: &r.spec.Name, VersionNumber: &v.Number, StatementId: new(statementID(grantee)),
+			Action: new("lambda:GetLayerVersion"), Principal: &grantee,
+		}
+		if strings.HasPrefix(grantee, "o-") {
+			in.Principal, in.OrganizationId = new("*"), &grantee // "*" alone would be public
+		}
+		if _, err := r.lambda(region).AddLayerVersionPermission(ctx, in); err != nil && awsx.Status(err) != http.StatusConflict {
+			return fmt.Errorf("sharing with %s: %w", grantee, err)
+		}
+	}
+	v.Granted, v.Granting = r.spec.ShareWith, false
+	return nil
+}
+
+// point moves the SSM pointer. A crash after it repeats the write, and the event.
+func (r *run) point(ctx context.Context, region string, v *state.Version) error {
+	// The record must know of the change before anyone can act on the pointer.
+	r.rec.Region(region).Pointer = ""
+	if err := r.handle.Save(ctx); err != nil {
+		return err
+	}
+	if err := awsx.Pace(ctx, r.ssmPace(region)); err != nil {
+		return err
+	}
+	name := state.Parameter(r.name, r.spec.Name)
+	_, err := r.ssm(region).PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &v.ARN, Type: ssmtypes.ParameterTypeString, Overwrite: new(true)})
+	if awsx.IsCode(err, "TooManyUpdates") {
+		return &later.Error{Reason: "Parameter Store is busy"}
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", name, err)
+	}
+	r.rec.Region(region).Pointer = v.ARN
+	r.log.InfoContext(ctx, "pointer moved", "region", region, "arn", v.ARN)
+	r.report.Emit(ctx, Published{Layer: r.spec.Name, Region: region, ARN: v.ARN, Version: v.Number, ETag: r.current().ETag, Held: r.rec.Held})
+	return nil
+}

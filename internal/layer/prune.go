@@ -1,0 +1,80 @@
+package layer
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/versions"
+)
+
+// Verdict is what prune decided about one version beyond the number to keep.
+type Verdict struct {
+	ARN string `json:"arn"`
+	// Spared says why the version stays. If it is empty, the version goes.
+	Spared  string `json:"spared,omitempty"`
+	Deleted bool   `json:"deleted"`
+}
+
+func (r *run) prune(ctx context.Context) error {
+	if !r.req.Apply {
+		return r.pruneVersions(ctx)
+	}
+	return r.leased(ctx, func(ctx context.Context) error {
+		// A crash leaves deleted versions on record, and the next prune drops them.
+		defer dropUnpublished(r.rec, false)
+		return r.pruneVersions(ctx)
+	})
+}
+
+func (r *run) pruneVersions(ctx context.Context) error {
+	keep := cmp.Or(r.req.Keep, r.spec.Keep)
+	if keep <= 0 {
+		return nil
+	}
+	usage := &versions.Usage{Lambda: r.lambda}
+	deleted := false
+	for _, release := range r.rec.Releases[:max(len(r.rec.Releases)-keep, 0)] {
+		for _, region := range slices.Sorted(maps.Keys(release.Versions)) {
+			v := release.Versions[region]
+			verdict := Verdict{ARN: v.ARN, Spared: r.spare(ctx, usage, release, region)}
+			if verdict.Spared == "" && r.req.Apply {
+				err := versions.Delete(ctx, r.lambda(region), r.spec.Name, v.Number)
+				if wait := later.From(ctx, err); wait != nil {
+					return &later.Error{Reason: wait.Reason, Progress: deleted}
+				} else if err != nil {
+					return err
+				}
+				delete(release.Versions, region)
+				r.rec.History.Add("pruned version %d in %s", v.Number, region)
+				verdict.Deleted, deleted = true, true
+			}
+			r.result.Pruned = append(r.result.Pruned, verdict)
+		}
+	}
+	return nil
+}
+
+func (r *run) spare(ctx context.Context, usage *versions.Usage, release *state.Release, region string) string {
+	v, current := release.Versions[region], r.current()
+	switch {
+	case release == current && r.rec.Held:
+		return "held"
+	case release == current, r.rec.Region(region).Pointer == v.ARN:
+		return "current"
+	case current != nil && release.ID == current.Previous:
+		return "previous"
+	case !slices.Contains(r.regions(), region):
+		return "its region is no longer configured"
+	case nextStep(r.rec, r.spec, region) != stepNone:
+		return "its region is catching up, so the pointer may still name it"
+	}
+	reason, err := usage.Needed(ctx, r.spec.Name, region, v)
+	if err != nil {
+		return "its use cannot be determined: " + err.Error()
+	}
+	return reason
+}

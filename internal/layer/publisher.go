@@ -1,0 +1,218 @@
+// Package layer turns zips in a bucket into Lambda layer versions, once for
+// each change.
+package layer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"golang.org/x/time/rate"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/report"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/text"
+)
+
+// Publisher is the layer-publisher function.
+type Publisher struct {
+	name, home, bucket string
+	layers             *config.LayerConfig
+
+	s3      func(region string) *s3.Client
+	lambda  func(region string) *lambda.Client
+	ssm     func(region string) *ssm.Client
+	ssmPace func(region string) *rate.Limiter
+	work    func(region string) state.Bucket
+	http    aws.HTTPClient
+
+	worker queue.Worker[Request, *Request]
+	log    *slog.Logger
+	report *report.Reporter
+}
+
+// New builds the function.
+func New(ctx context.Context, env function.Env) (*Publisher, error) {
+	p := &Publisher{
+		name: env.Name, home: env.AWS.Region, bucket: env.Bucket,
+		s3: awsx.PerRegion(env.AWS, awsx.S3),
+		lambda: awsx.PerRegion(env.AWS, func(cfg aws.Config) *lambda.Client {
+			return lambda.NewFromConfig(awsx.Paced(cfg, awsx.Share(awsx.LambdaQuota, env.Peers())))
+		}),
+		ssm:     awsx.PerRegion(env.AWS, func(cfg aws.Config) *ssm.Client { return ssm.NewFromConfig(cfg) }),
+		ssmPace: awsx.PerRegion(env.AWS, func(aws.Config) *rate.Limiter { return awsx.Share(awsx.SSMQuota, env.Peers()) }),
+		http:    awsx.HTTPClient(env.AWS),
+		log:     env.Log, report: env.Reporter(report.LayersJob),
+	}
+	p.work = func(region string) state.Bucket { return env.WorkBucket(p.s3(region)) }
+	// Two at a time: each may have three copies of a 300 MiB zip on disk.
+	p.worker = queue.Worker[Request, *Request]{Queue: env.OwnQueue(), Parallel: 2, Log: p.log, Report: p.report}
+	cfg, err := function.FetchConfig(ctx, p.s3(p.home), env.Config)
+	if err != nil {
+		return nil, err
+	}
+	p.layers = &cfg.Layers
+	return p, nil
+}
+
+// Invoke implements lambda.Handler.
+func (p *Publisher) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	return p.worker.Handle(ctx, p, payload)
+}
+
+// Do implements queue.Job.
+func (p *Publisher) Do(ctx context.Context, req Request) (any, error) {
+	if req.Action == ActionSweep {
+		return nil, p.sweep(ctx)
+	}
+	r, err := p.begin(ctx, req)
+	if r == nil {
+		return nil, err
+	}
+	switch req.Action {
+	case ActionPublish:
+		err = r.publish(ctx)
+	case ActionRollback:
+		err = r.leased(ctx, r.rollback)
+	case ActionResume:
+		err = r.leased(ctx, r.resume)
+	case ActionPrune:
+		err = r.prune(ctx)
+	default:
+		err = fmt.Errorf("layer-publisher has no action %q; deploy a newer restock", req.Action)
+	}
+	if err == nil && req.Verify {
+		p.report.Count(report.Finished, 1)
+	}
+	if err == nil && req.Action == ActionPublish && req.OrKey != "" && r.zip.key != req.Key {
+		req.Key, req.OrKey = req.OrKey, ""
+		return p.Do(ctx, req)
+	}
+	return r.summary(), err
+}
+
+// A run is one request's work on one layer.
+type run struct {
+	*Publisher
+	req    Request
+	spec   config.LayerSpec
+	handle *state.Handle[state.Layer]
+	rec    *state.Layer
+	log    *slog.Logger
+
+	zip    object // the stored zip; its key is "" if there is none
+	result Result
+}
+
+// begin reads the layer's record. It returns nil for a key that is no layer's.
+func (p *Publisher) begin(ctx context.Context, req Request) (*run, error) {
+	spec, ok := p.layers.ForKey(req.Key)
+	switch {
+	case req.Key == "" && !config.ValidLayerName(req.Layer):
+		return nil, fmt.Errorf("%q is not a layer name", req.Layer)
+	case req.Key == "":
+		spec = p.layers.ForName(req.Layer)
+	case !ok && req.OrKey != "":
+		req.Key, req.OrKey = req.OrKey, ""
+		return p.begin(ctx, req)
+	case !ok:
+		return nil, nil
+	}
+	handle, err := state.Load[state.Layer](ctx, p.work(p.home), state.LayerKey(spec.Name))
+	if err != nil {
+		return nil, err
+	}
+	handle.Record.Name = spec.Name
+	return &run{Publisher: p, req: req, spec: spec, handle: handle, rec: handle.Record, log: p.log.With("layer", spec.Name)}, nil
+}
+
+// leased does work under the layer's lease, and records how it ended.
+func (r *run) leased(ctx context.Context, work func(context.Context) error) error {
+	if !r.handle.Exists() && r.req.Action != ActionPublish {
+		return fmt.Errorf("there is no layer %q; `restock status` lists them", r.spec.Name)
+	}
+	if err := r.handle.Acquire(ctx); err != nil {
+		return err
+	}
+	err := state.CheckRunning(ctx, r.work(r.home))
+	if err == nil {
+		err = work(ctx)
+	}
+	if err != nil && r.req.Action == ActionPublish && later.From(ctx, err) == nil && !errors.Is(err, state.ErrStopped) {
+		r.rec.Failure = text.Truncate(err.Error(), 1000)
+	}
+	return later.Join(ctx, err, r.handle.Release(ctx))
+}
+
+// publish makes the stored zip current, and takes the lease only if there is
+// something to do.
+func (r *run) publish(ctx context.Context) error {
+	if r.rec.Leased() {
+		// The holder may have seen an upload that has since been overwritten.
+		return r.handle.Acquire(ctx)
+	}
+	rivals, err := r.look(ctx)
+	if err != nil {
+		return err
+	}
+	var unverified error
+	if r.req.Verify {
+		unverified = r.verify(ctx)
+	}
+	if later.From(ctx, unverified) != nil || unverified == nil && !r.pending(rivals) {
+		return unverified
+	}
+	return r.leased(ctx, func(ctx context.Context) error { return later.Join(ctx, r.update(ctx), unverified) })
+}
+
+// update brings the record up to date with the bucket, and every region up to
+// date with the record.
+func (r *run) update(ctx context.Context) error {
+	// Only what is seen under the lease counts.
+	rivals, err := r.look(ctx)
+	if err != nil {
+		return err
+	}
+	r.refuseRivals(ctx, rivals)
+	unsettled := r.settleAll(ctx)
+	if r.isNew() {
+		if current := r.current(); current != nil && len(current.Versions) == 0 && unsettled != nil {
+			return unsettled // whether this upload is a change depends on how that ends
+		}
+		if err := r.admit(ctx); err != nil {
+			return err
+		}
+	}
+	return later.Join(ctx, unsettled, r.converge(ctx))
+}
+
+func (r *run) current() *state.Release { return r.rec.Release(r.rec.Current) }
+
+func (r *run) regions() []string { return r.spec.RegionsFrom(r.home) }
+
+func (r *run) summary() *Result {
+	res := &r.result
+	res.Layer, res.Key, res.ETag, res.Held = r.spec.Name, r.zip.key, r.zip.etag, r.rec.Held
+	if r.rec.Refusal != nil && !r.rec.Held && r.zip.key != "" {
+		res.Refused = r.rec.Refusal.Reasons
+	}
+	if current := r.current(); current != nil {
+		res.Release, res.Notes, res.ARNs = current.ID, append(res.Notes, current.Notes...), map[string]string{}
+		for _, region := range r.regions() {
+			if v := current.Versions[region]; v != nil && r.rec.Region(region).Pointer == v.ARN {
+				res.ARNs[region] = v.ARN
+			}
+		}
+	}
+	return res
+}

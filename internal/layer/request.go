@@ -1,0 +1,143 @@
+package layer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/restock/restock/internal/queue"
+)
+
+// The actions of a Request.
+const (
+	ActionSweep    = "sweep"    // queue a verifying publish for every layer
+	ActionPublish  = "publish"  // make the stored zip current
+	ActionRollback = "rollback" // go back to an earlier version and hold it
+	ActionResume   = "resume"   // end the hold
+	ActionPrune    = "prune"    // delete old versions
+)
+
+// Request is one piece of work for the publisher.
+type Request struct {
+	queue.Envelope
+	// Layer or Key says what the request is about.
+	Layer string `json:"layer,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// OrKey is tried if there is nothing at Key.
+	OrKey string `json:"orKey,omitempty"`
+	// Verify compares the record with what Lambda and SSM really hold.
+	Verify bool `json:"verify,omitempty"`
+
+	// Force, an ID, publishes although nothing changed. Any release of the
+	// stored zip after the one numbered ForceAfter satisfies it.
+	Force      string `json:"force,omitempty"`
+	ForceAfter *int   `json:"forceAfter,omitempty"`
+
+	Version int64 `json:"version,omitempty"` // to roll back to, in the home region
+	Keep    int   `json:"keep,omitempty"`    // overrides the configured number
+	Apply   bool  `json:"apply,omitempty"`   // without it, prune only previews
+}
+
+// Result answers a Request.
+type Result struct {
+	Layer string `json:"layer,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// ETag is that of the stored zip, or "" if there is none.
+	ETag string `json:"etag,omitempty"`
+	// Release numbers the accepted changes; it is the current one's number.
+	Release int               `json:"release,omitempty"`
+	ARNs    map[string]string `json:"arns,omitempty"` // by region
+	Notes   []string          `json:"notes,omitempty"`
+	Refused []string          `json:"refused,omitempty"`
+	Held    bool              `json:"held,omitempty"`
+	// StillUsing lists the functions on the version that was rolled back from.
+	StillUsing []string  `json:"stillUsing,omitempty"`
+	Pruned     []Verdict `json:"pruned,omitempty"`
+}
+
+// trigger has the fields of every event shape that the publisher takes.
+type trigger struct {
+	Request
+	Event   string `json:"Event"`
+	Records []struct {
+		EventSource string
+		S3          location
+	}
+	Source     string          `json:"source"`
+	DetailType string          `json:"detail-type"`
+	Detail     json.RawMessage `json:"detail"`
+	// EventBridge's "version" is a string.
+	RawVersion json.RawMessage `json:"version"`
+}
+
+type location struct {
+	Bucket struct{ Name string }
+	Object struct{ Key string }
+}
+
+// Decode implements queue.Job. Of an S3 event it keeps only the key: whatever
+// else the event says may be out of date.
+func (p *Publisher) Decode(event []byte) ([]Request, error) {
+	var t trigger
+	if err := json.Unmarshal(event, &t); err != nil {
+		return nil, fmt.Errorf("the event is not one that layer-publisher takes: %w", err)
+	}
+	publish := queue.Envelope{Action: ActionPublish}
+	switch {
+	case t.Action != "":
+		var request Request
+		err := json.Unmarshal(event, &request)
+		return []Request{request}, err
+	case t.Event == "s3:TestEvent":
+		return nil, nil
+	case t.DetailType == "Scheduled Event":
+		return []Request{{Envelope: queue.Envelope{Action: ActionSweep}}}, nil
+	case t.Source == "aws.s3":
+		var at location
+		if err := json.Unmarshal(t.Detail, &at); err != nil || at.Bucket.Name != p.bucket {
+			return nil, err
+		}
+		// AWS does not say whether EventBridge encodes keys.
+		request := Request{Envelope: publish, Key: at.Object.Key}
+		if decoded, err := url.QueryUnescape(request.Key); err == nil && decoded != request.Key {
+			request.OrKey = decoded
+		}
+		return []Request{request}, nil
+	case len(t.Records) > 0 && t.Records[0].EventSource == "aws:s3":
+		var requests []Request
+		var errs []error
+		for _, record := range t.Records {
+			key, err := url.QueryUnescape(record.S3.Object.Key)
+			if errs = append(errs, err); err == nil && record.S3.Bucket.Name == p.bucket {
+				requests = append(requests, Request{Envelope: publish, Key: key})
+			}
+		}
+		return requests, errors.Join(errs...)
+	}
+	return nil, errors.New("the event is not one that layer-publisher takes: send an S3 notification, an EventBridge event or " + queue.Sweep)
+}
+
+// Published is the event for a layer whose pointer has moved in one region.
+type Published struct {
+	Layer   string `json:"layer"`
+	Region  string `json:"region"`
+	ARN     string `json:"arn"`
+	Version int64  `json:"version"`
+	ETag    string `json:"etag"`
+	Held    bool   `json:"held"` // set after a rollback
+}
+
+// DetailType implements report.Event.
+func (Published) DetailType() string { return "Layer Published" }
+
+// Refused is the event for an upload that was not published.
+type Refused struct {
+	Layer   string   `json:"layer"`
+	Key     string   `json:"key"`
+	ETag    string   `json:"etag"`
+	Reasons []string `json:"reasons"`
+}
+
+// DetailType implements report.Event.
+func (Refused) DetailType() string { return "Layer Refused" }

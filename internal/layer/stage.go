@@ -1,0 +1,193 @@
+package layer
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/layerzip"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/versions"
+)
+
+// spool is a zip on disk. The file has no name, so it goes with the process.
+type spool struct {
+	*os.File
+	size int64
+	sum  []byte
+}
+
+func (s *spool) sha256() string { return hex.EncodeToString(s.sum) }
+
+func newSpool(write func(io.Writer) error) (*spool, error) {
+	f, err := os.CreateTemp("", "restock-*.zip")
+	if err != nil {
+		return nil, err
+	}
+	h := sha256.New()
+	err = errors.Join(os.Remove(f.Name()), write(io.MultiWriter(f, h)))
+	size, seekErr := f.Seek(0, io.SeekCurrent)
+	if err = errors.Join(err, seekErr); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return &spool{f, size, h.Sum(nil)}, nil
+}
+
+func spoolBody(body io.ReadCloser) (*spool, error) {
+	defer body.Close()
+	return newSpool(func(w io.Writer) error {
+		_, err := io.Copy(w, body)
+		return err
+	})
+}
+
+// fetchAndCheck reads the stored zip, once, and returns the bytes to publish.
+func (r *run) fetchAndCheck(ctx context.Context) (*spool, *layerzip.Result, error) {
+	out, err := r.s3(r.home).GetObject(ctx, &s3.GetObjectInput{Bucket: &r.bucket, Key: &r.zip.key, IfMatch: new(`"` + r.zip.etag + `"`)})
+	if status := awsx.Status(err); status == http.StatusPreconditionFailed || status == http.StatusNotFound {
+		return nil, nil, &later.Error{Reason: "the zip changed while it was being read"}
+	}
+	var zip *spool
+	if err == nil {
+		zip, err = spoolBody(out.Body)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading s3://%s/%s: %w", r.bucket, r.zip.key, err)
+	}
+	checked := layerzip.Check(zip, zip.size, layerzip.Options{
+		Runtimes: r.spec.Settings.Runtimes, Architectures: r.spec.Settings.Architectures,
+		NoRepair: r.spec.NoRepair, WarnOnly: r.spec.WarnOnly,
+	})
+	if checked.Has(layerzip.Refused) || !checked.Has(layerzip.Repaired) {
+		return zip, checked, nil
+	}
+	defer zip.Close()
+	repaired, err := newSpool(checked.WriteRepaired)
+	return repaired, checked, err
+}
+
+func (r *run) stagedKey(sha256 string) *string {
+	return new(state.StagedPrefix + r.spec.Name + "/" + sha256 + ".zip")
+}
+
+// stage puts the checked bytes where Lambda will read them. Lambda takes no
+// ETag condition, so it is never pointed at a key that someone may overwrite.
+func (r *run) stage(ctx context.Context, region string, zip *spool) error {
+	if region == r.home && !slices.Contains(r.rec.Staged, zip.sha256()) {
+		r.rec.Staged = append(r.rec.Staged, zip.sha256())
+	}
+	work := r.work(region)
+	_, err := work.Client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: r.stagedKey(zip.sha256()),
+		Body: io.NewSectionReader(zip, 0, zip.size), ChecksumSHA256: new(base64.StdEncoding.EncodeToString(zip.sum)),
+	})
+	if err != nil {
+		return fmt.Errorf("staging the zip in %s: %w", work.Name, err)
+	}
+	return nil
+}
+
+func (r *run) unstage(ctx context.Context, region, sha256 string) error {
+	work := r.work(region)
+	_, err := work.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: r.stagedKey(sha256)})
+	if err != nil {
+		r.log.WarnContext(ctx, "a staged zip stays for now", "bucket", work.Name, "error", err)
+	}
+	return err
+}
+
+// tidy keeps only the current release's zip at home, for repairs and new regions.
+func (r *run) tidy(ctx context.Context) {
+	r.rec.Staged = slices.DeleteFunc(r.rec.Staged, func(sha256 string) bool {
+		current := r.current()
+		return (current == nil || current.SHA256 != sha256) && r.unstage(ctx, r.home, sha256) == nil
+	})
+}
+
+// ensureStaged makes sure that a region's work bucket has a release's bytes.
+func (r *run) ensureStaged(ctx context.Context, region string, release *state.Release) error {
+	work := r.work(region)
+	_, err := work.Client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: r.stagedKey(release.SHA256)})
+	if awsx.Status(err) != http.StatusNotFound {
+		return err
+	}
+	// Each source returns nil if it does not have the bytes.
+	sources := []func() (*spool, error){func() (*spool, error) { return r.fromHome(ctx, release) }}
+	for _, from := range slices.Sorted(maps.Keys(release.Versions)) {
+		sources = append(sources, func() (*spool, error) { return r.fromLambda(ctx, from, release.Versions[from]) })
+	}
+	if r.zip.key != "" && r.zip.etag == release.ETag {
+		sources = append(sources, func() (*spool, error) {
+			zip, _, err := r.fetchAndCheck(ctx)
+			return zip, err
+		})
+	}
+	var errs []error
+	for _, source := range sources {
+		zip, err := source()
+		if errs = append(errs, err); zip == nil {
+			continue
+		}
+		matches := zip.sha256() == release.SHA256
+		if matches {
+			err = r.stage(ctx, region, zip)
+		}
+		if _ = zip.Close(); matches {
+			return err
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return fmt.Errorf("no copy of the zip with ETag %s is left; upload it again and run `restock publish %s --force`", release.ETag, r.spec.Name)
+}
+
+func (r *run) fromHome(ctx context.Context, release *state.Release) (*spool, error) {
+	work := r.work(r.home)
+	out, err := work.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: r.stagedKey(release.SHA256)})
+	if awsx.Status(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the staged zip: %w", err)
+	}
+	return spoolBody(out.Body)
+}
+
+func (r *run) fromLambda(ctx context.Context, region string, v *state.Version) (*spool, error) {
+	out, err := versions.Get(ctx, r.lambda(region), r.spec.Name, v.Number)
+	if out == nil || out.Content == nil {
+		return nil, err
+	}
+	var resp *http.Response
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, aws.ToString(out.Content.Location), nil)
+	if err == nil {
+		resp, err = r.http.Do(req) //nolint:bodyclose // spoolBody closes it
+	}
+	if signed, ok := errors.AsType[*url.Error](err); ok {
+		err = signed.Err // the link is a credential
+	}
+	if err != nil {
+		return nil, fmt.Errorf("downloading %s: %w", v.ARN, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		_ = resp.Body.Close()
+		return nil, fmt.Errorf("downloading %s: %s", v.ARN, resp.Status)
+	}
+	return spoolBody(resp.Body)
+}

@@ -1,0 +1,84 @@
+package layer
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/versions"
+)
+
+// PreviousVersion returns the home region's number of the version before the
+// current one. A rollback request names its version, so a repeat of it goes no
+// further back.
+func PreviousVersion(rec *state.Layer, home string) (int64, error) {
+	release := rec.Release(rec.Current)
+	for release != nil {
+		if release = rec.Release(release.Previous); release != nil && release.Versions[home] != nil {
+			return release.Versions[home].Number, nil
+		}
+	}
+	return 0, fmt.Errorf("the layer %q has no earlier version to go back to", rec.Name)
+}
+
+func (r *run) rollback(ctx context.Context) error {
+	i := slices.IndexFunc(r.rec.Releases, func(release *state.Release) bool {
+		v := release.Versions[r.home]
+		return v != nil && v.Number == r.req.Version
+	})
+	if i < 0 {
+		return fmt.Errorf("restock has no version %d of %q in %s; `restock status %s` shows its history", r.req.Version, r.spec.Name, r.home, r.spec.Name)
+	}
+	target := r.rec.Releases[i]
+	// With the bytes in hand, the hold outlives the version being deleted.
+	if err := r.ensureStaged(ctx, r.home, target); err != nil {
+		return fmt.Errorf("cannot go back to version %d: %w", r.req.Version, err)
+	}
+	if !r.rec.Held || r.rec.Current != target.ID {
+		r.rec.History.Add("rolled back to version %d and held", r.req.Version)
+	}
+	if r.rec.Current != target.ID {
+		r.rec.Abandoned = r.rec.Current
+	}
+	r.makeCurrent(target)
+	r.rec.Held = true
+	if err := later.Join(ctx, r.settleAll(ctx), r.verify(ctx), r.converge(ctx)); err != nil {
+		return err
+	}
+	r.listStragglers(ctx)
+	return nil
+}
+
+// listStragglers finds the functions that still run the abandoned release.
+func (r *run) listStragglers(ctx context.Context) {
+	abandoned := r.rec.Release(r.rec.Abandoned)
+	if abandoned == nil {
+		return
+	}
+	usage := versions.Usage{Lambda: r.lambda}
+	for _, region := range slices.Sorted(maps.Keys(abandoned.Versions)) {
+		users, err := usage.Users(ctx, region, abandoned.Versions[region].ARN)
+		if err != nil {
+			r.result.Notes = append(r.result.Notes, "warning: "+err.Error())
+		}
+		for _, user := range users {
+			r.result.StillUsing = append(r.result.StillUsing, user+" in "+region)
+		}
+	}
+}
+
+func (r *run) resume(ctx context.Context) error {
+	if r.rec.Held {
+		// Without an ETag on record, the stored zip is judged afresh.
+		r.rec.Held, r.rec.Abandoned, r.rec.ETag, r.rec.Refusal = false, 0, "", nil
+		r.rec.History.Add("resumed")
+	}
+	if err := r.update(ctx); err != nil {
+		return err
+	}
+	// The release that is current again may have been deleted meanwhile.
+	return later.Join(ctx, r.verify(ctx), r.converge(ctx))
+}

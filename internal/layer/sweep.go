@@ -1,0 +1,121 @@
+package layer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/report"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/versions"
+)
+
+// sweep queues a verifying request for every zip and every layer on record,
+// which makes up for lost events and for things deleted by hand.
+func (p *Publisher) sweep(ctx context.Context) error {
+	keys := p.layers.Keys()
+	pages := s3.NewListObjectsV2Paginator(p.s3(p.home), &s3.ListObjectsV2Input{Bucket: &p.bucket, Prefix: &p.layers.Prefix})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return fmt.Errorf("listing s3://%s/%s: %w", p.bucket, p.layers.Prefix, err)
+		}
+		for _, o := range page.Contents {
+			keys = append(keys, aws.ToString(o.Key))
+		}
+	}
+	var requests []Request
+	covered := map[string]bool{}
+	publish := queue.Envelope{Action: ActionPublish}
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		if spec, ok := p.layers.ForKey(key); ok {
+			requests, covered[spec.Name] = append(requests, Request{Envelope: publish, Key: key, Verify: true}), true
+		}
+	}
+	orphans, err := p.withoutZip(ctx, covered)
+	if err != nil {
+		return err
+	}
+	for _, rec := range orphans {
+		// A layer that the configuration no longer reaches is left as it is.
+		if p.layers.Feeds(rec.Key, rec.Name) || len(rec.Rivals) > 0 {
+			requests = append(requests, Request{Envelope: publish, Layer: rec.Name, Verify: true})
+		}
+	}
+	p.log.InfoContext(ctx, "sweeping", "layers", len(requests))
+	if len(requests) == 0 {
+		p.report.Count(report.Finished, 1)
+	}
+	return queue.Send(ctx, p.worker.Queue, 0, requests...)
+}
+
+func (p *Publisher) withoutZip(ctx context.Context, covered map[string]bool) ([]*state.Layer, error) {
+	objects, err := p.work(p.home).List(ctx, state.LayerPrefix)
+	if err != nil {
+		return nil, err
+	}
+	var keys []string
+	for _, o := range objects {
+		if !covered[strings.TrimSuffix(strings.TrimPrefix(o.Key, state.LayerPrefix), ".json")] {
+			keys = append(keys, o.Key)
+		}
+	}
+	return state.LoadAll[state.Layer](ctx, p.work(p.home), keys)
+}
+
+// verify corrects the record, in memory, wherever AWS no longer has what it
+// says. Converging then does the repair.
+func (r *run) verify(ctx context.Context) error {
+	var errs []error
+	for _, region := range r.regions() {
+		if current := r.current(); current != nil && current.Versions[region] != nil {
+			if err := r.verifyRegion(ctx, region, current); err != nil {
+				errs = append(errs, fmt.Errorf("%s in %s: %w", r.spec.Name, region, err))
+			}
+		}
+	}
+	return later.Join(ctx, errs...)
+}
+
+func (r *run) verifyRegion(ctx context.Context, region string, current *state.Release) error {
+	ctx, cancel := context.WithTimeout(ctx, regionTimeout/4)
+	defer cancel()
+	v, client := current.Versions[region], r.lambda(region)
+	found, err := versions.Get(ctx, client, r.spec.Name, v.Number)
+	if err != nil {
+		return err
+	}
+	if found == nil {
+		// Publishing again cannot be undone, so a second source must agree.
+		numbers, err := versions.List(ctx, client, r.spec.Name)
+		if err == nil && !slices.Contains(numbers, v.Number) {
+			delete(current.Versions, region)
+			r.rec.History.Add("version %d in %s was deleted", v.Number, region)
+		}
+		return err
+	}
+	if len(v.Granted) > 0 {
+		have, err := versions.Statements(ctx, client, r.spec.Name, v.Number)
+		if err != nil {
+			return err
+		}
+		v.Granting = v.Granting || slices.ContainsFunc(v.Granted, func(g string) bool { return !slices.Contains(have, statementID(g)) })
+	}
+	name := state.Parameter(r.name, r.spec.Name)
+	out, err := r.ssm(region).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if err != nil && !awsx.IsCode(err, "ParameterNotFound") {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	if err != nil || aws.ToString(out.Parameter.Value) != v.ARN {
+		r.rec.Region(region).Pointer = ""
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package layer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/report"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/versions"
+)
+
+const (
+	// SettlingTime is how long after its intent was written a
+	// PublishLayerVersion call is taken to have landed, if it ever will.
+	SettlingTime = 5 * time.Minute
+	// callTimeout is how much of that the call itself may take.
+	callTimeout = 2 * time.Minute
+	// maxAdoptable is how far back a taken-over layer is searched for a match.
+	maxAdoptable = 50
+)
+
+// A rejection is a reason not to publish that trying again will not change.
+type rejection struct {
+	reason  string
+	foreign bool
+}
+
+func (e *rejection) Error() string { return e.reason }
+
+// publishVersion gives the current release a version in one region.
+//
+// Publishing is not idempotent. So the intent is saved first and the call is
+// made once: a crash anywhere after the save leaves the intent for settle.
+func (r *run) publishVersion(ctx context.Context, region string) error {
+	release, client := r.current(), r.lambda(region)
+	existing, err := versions.List(ctx, client, r.spec.Name)
+	if err != nil {
+		return err
+	}
+	highest, ours := r.highestRecorded(region)
+	if len(existing) > 0 && !ours {
+		if adopted, err := r.takeOver(ctx, region, existing); adopted || err != nil {
+			return err
+		}
+	}
+	if err := r.ensureStaged(ctx, region, release); err != nil {
+		return err
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < callTimeout/4 {
+		return &later.Error{Reason: "too little time is left to publish"}
+	}
+
+	at := r.rec.Region(region)
+	at.Intent = &state.Intent{Release: release.ID, After: slices.Max(append(existing, highest)), Settles: state.Now().Add(SettlingTime)}
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := r.handle.Save(call); err != nil {
+		at.Intent = nil
+		return err
+	}
+	out, err := client.PublishLayerVersion(call, r.publishInput(region, release), func(o *lambda.Options) { o.Retryer = aws.NopRetryer{} })
+	switch status := awsx.Status(err); {
+	case err == nil:
+		r.record(ctx, region, release, &state.Version{Number: out.Version, ARN: aws.ToString(out.LayerVersionArn)})
+		return nil
+	case status < http.StatusBadRequest || status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
+		r.log.WarnContext(ctx, "the outcome of publishing is unknown", "region", region, "error", err)
+		r.rec.History.Add("publishing in %s may have failed: %v", region, err)
+		return r.settle(ctx, region)
+	}
+	at.Intent = nil // Lambda said no, so nothing landed
+	if api, ok := errors.AsType[smithy.APIError](err); ok && awsx.IsCode(err, "InvalidParameterValueException", "ValidationException") {
+		return &rejection{reason: "Lambda refused it: " + api.ErrorMessage()}
+	}
+	return fmt.Errorf("publishing: %w", err)
+}
+
+func (r *run) publishInput(region string, release *state.Release) *lambda.PublishLayerVersionInput {
+	in := &lambda.PublishLayerVersionInput{
+		LayerName:   &r.spec.Name,
+		Content:     &types.LayerVersionContentInput{S3Bucket: new(r.work(region).Name), S3Key: r.stagedKey(release.SHA256)},
+		Description: awsx.Optional(release.Settings.Description),
+		LicenseInfo: awsx.Optional(release.Settings.License),
+	}
+	for _, runtime := range release.Settings.Runtimes {
+		in.CompatibleRuntimes = append(in.CompatibleRuntimes, types.Runtime(runtime))
+	}
+	for _, arch := range release.Settings.Architectures {
+		in.CompatibleArchitectures = append(in.CompatibleArchitectures, types.Architecture(arch))
+	}
+	return in
+}
+
+// highestRecorded covers for a listing that lags behind our own last publish.
+func (r *run) highestRecorded(region string) (highest int64, found bool) {
+	for _, release := range r.rec.Releases {
+		if v := release.Versions[region]; v != nil {
+			highest, found = max(highest, v.Number), true
+		}
+	}
+	return highest, found
+}
+
+// takeOver deals with a layer that someone else created, adopting a version
+// that already has the current release's bytes.
+func (r *run) takeOver(ctx context.Context, region string, existing []int64) (adopted bool, err error) {
+	if !r.spec.Named {
+		return false, &rejection{foreign: true, reason: fmt.Sprintf(
+			"the layer %q exists in %s and restock did not create it; rename the zip, or add the layer under layers.named to take it over", r.spec.Name, region)}
+	}
+	release := r.current()
+	if release.Force != "" {
+		return false, nil
+	}
+	v, err := versions.Match(ctx, r.lambda(region), r.spec.Name, existing[:min(len(existing), maxAdoptable)], release.SHA256)
+	if v == nil {
+		return false, err
+	}
+	v.Adopted = true
+	release.SetVersion(region, v)
+	r.rec.History.Add("adopted version %d in %s", v.Number, region)
+	return true, nil
+}
+
+func (r *run) record(ctx context.Context, region string, release *state.Release, v *state.Version) {
+	release.SetVersion(region, v)
+	r.rec.Region(region).Intent = nil
+	r.rec.History.Add("published version %d in %s from ETag %s", v.Number, region, release.ETag)
+	r.log.InfoContext(ctx, "published", "region", region, "arn", v.ARN, "etag", release.ETag)
+	r.report.Count(report.Changed, 1)
+	if region != r.home {
+		_ = r.unstage(ctx, region, release.SHA256) // a destroy removes what is left
+	}
+}
+
+func (r *run) settleAll(ctx context.Context) error {
+	var errs []error
+	for _, region := range r.regions() {
+		if nextStep(r.rec, r.spec, region) == stepSettle {
+			errs = append(errs, r.settle(ctx, region))
+		}
+	}
+	return later.Join(ctx, errs...)
+}
+
+// settle closes an open intent: it adopts the version that the call produced,
+// or gives the call up once it can no longer land.
+func (r *run) settle(ctx context.Context, region string) error {
+	at := r.rec.Region(region)
+	settled := time.Now().After(at.Intent.Settles) // judged before the probe, which may be slow
+	v, err := versions.Probe(ctx, r.lambda(region), r.rec, at.Intent)
+	switch {
+	case err != nil:
+		return err
+	case v != nil:
+		r.record(ctx, region, r.rec.Release(at.Intent.Release), v)
+	case settled:
+		at.Intent = nil
+	default:
+		return &later.Error{Reason: "waiting to see whether an earlier call to publish landed", Until: at.Intent.Settles.Add(time.Second)}
+	}
+	return nil
+}

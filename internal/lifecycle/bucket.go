@@ -1,0 +1,186 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/state"
+)
+
+type ownership int
+
+const (
+	missing ownership = iota
+	// unfinished is empty and untagged, which is what a crash while creating it leaves.
+	unfinished
+	ours
+	foreign
+)
+
+func (h *Handler) ownership(ctx context.Context, b state.Bucket) (ownership, error) {
+	out, err := b.Client.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner})
+	switch {
+	case awsx.IsCode(err, "NoSuchBucket"):
+		return missing, nil
+	case awsx.Status(err) == http.StatusForbidden:
+		return foreign, fmt.Errorf("the bucket %s is out of reach; if another account has taken that name, set another `name`: %w", b.Name, err)
+	case err != nil && !awsx.IsCode(err, "NoSuchTagSet"):
+		return foreign, fmt.Errorf("reading the tags of the bucket %s: %w", b.Name, err)
+	}
+	tags := map[string]string{}
+	if out != nil {
+		for _, tag := range out.TagSet {
+			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+		}
+	}
+	if tags[state.OwnerTag] == h.env.Name && tags[state.HomeTag] == h.home {
+		return ours, nil
+	}
+	if len(tags) > 0 {
+		return foreign, nil
+	}
+	objects, err := b.List(ctx, "")
+	if err != nil || len(objects) > 0 {
+		return foreign, err
+	}
+	return unfinished, nil
+}
+
+// ensureWorkBucket creates or adopts a region's work bucket. The tags go on
+// last, so a bucket that has them is fully set up.
+func (h *Handler) ensureWorkBucket(ctx context.Context, region, partition string) error {
+	b := h.work(region)
+	switch found, err := h.ownership(ctx, b); {
+	case err != nil || found == ours:
+		return err
+	case found == foreign:
+		return later.Failure(fmt.Sprintf("the bucket %s exists and is not this deployment's (one of the same name in another region may have it); set another `name`", b.Name))
+	case found == missing:
+		in := &s3.CreateBucketInput{Bucket: &b.Name}
+		if region != "us-east-1" { // which refuses its own name here
+			in.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
+		}
+		if _, err := b.Client.CreateBucket(ctx, in); err != nil && !awsx.IsCode(err, "BucketAlreadyOwnedByYou") {
+			return fmt.Errorf("creating the bucket %s: %w", b.Name, err)
+		}
+	}
+	err := h.secure(ctx, b, partition)
+	if awsx.IsCode(err, "NoSuchBucket") {
+		return &later.Error{Reason: "waiting for the new bucket " + b.Name}
+	}
+	if err != nil {
+		return fmt.Errorf("setting up the bucket %s: %w", b.Name, err)
+	}
+	return nil
+}
+
+const requireTLS = `{"Version":"2012-10-17","Statement":[{"Sid":"RequireTLS","Effect":"Deny","Principal":"*","Action":"s3:*",` +
+	`"Resource":["arn:%[1]s:s3:::%[2]s","arn:%[1]s:s3:::%[2]s/*"],"Condition":{"Bool":{"aws:SecureTransport":"false"}}}]}`
+
+func (h *Handler) secure(ctx context.Context, b state.Bucket, partition string) error {
+	yes := new(true)
+	_, err := b.Client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
+		Bucket: &b.Name, ExpectedBucketOwner: &b.Owner,
+		PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
+			BlockPublicAcls: yes, BlockPublicPolicy: yes, IgnorePublicAcls: yes, RestrictPublicBuckets: yes,
+		},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = b.Client.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{
+		Bucket: &b.Name, ExpectedBucketOwner: &b.Owner,
+		ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{Rules: []types.ServerSideEncryptionRule{{
+			ApplyServerSideEncryptionByDefault: &types.ServerSideEncryptionByDefault{SSEAlgorithm: types.ServerSideEncryptionAes256},
+		}}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = b.Client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner, Policy: new(fmt.Sprintf(requireTLS, partition, b.Name))})
+	if err != nil {
+		return err
+	}
+	_, err = b.Client.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{
+		Bucket: &b.Name, ExpectedBucketOwner: &b.Owner,
+		Tagging: &types.Tagging{TagSet: []types.Tag{{Key: new(state.OwnerTag), Value: &h.env.Name}, {Key: new(state.HomeTag), Value: &h.home}}},
+	})
+	return err
+}
+
+// purge deletes every version and delete marker under a prefix, but those of one key.
+func purge(ctx context.Context, b state.Bucket, prefix, except string) error {
+	for {
+		out, err := b.Client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner, Prefix: &prefix})
+		if awsx.IsCode(err, "NoSuchBucket") {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("listing the bucket %s: %w", b.Name, err)
+		}
+		var ids []types.ObjectIdentifier
+		for _, v := range out.Versions {
+			ids = append(ids, types.ObjectIdentifier{Key: v.Key, VersionId: v.VersionId})
+		}
+		for _, m := range out.DeleteMarkers {
+			ids = append(ids, types.ObjectIdentifier{Key: m.Key, VersionId: m.VersionId})
+		}
+		if ids = slices.DeleteFunc(ids, func(id types.ObjectIdentifier) bool { return aws.ToString(id.Key) == except }); len(ids) == 0 {
+			return nil
+		}
+		deleted, err := b.Client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner, Delete: &types.Delete{Objects: ids, Quiet: new(true)}})
+		if err != nil && !awsx.IsCode(err, "NoSuchBucket") {
+			return fmt.Errorf("emptying the bucket %s: %w", b.Name, err)
+		}
+		if err == nil && len(deleted.Errors) == len(ids) {
+			e := deleted.Errors[0]
+			return fmt.Errorf("emptying the bucket %s: %q: %s", b.Name, aws.ToString(e.Key), aws.ToString(e.Message))
+		}
+	}
+}
+
+func abortUploads(ctx context.Context, b state.Bucket) error {
+	pages := s3.NewListMultipartUploadsPaginator(b.Client, &s3.ListMultipartUploadsInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if awsx.IsCode(err, "NoSuchBucket") {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("listing the unfinished uploads in %s: %w", b.Name, err)
+		}
+		for _, u := range page.Uploads {
+			_, err := b.Client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner, Key: u.Key, UploadId: u.UploadId})
+			if err != nil && awsx.Status(err) != http.StatusNotFound {
+				return fmt.Errorf("aborting an upload in %s: %w", b.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// deleteBucket takes the deployment's record last: until then, a crash leaves
+// the next run all that it needs.
+func deleteBucket(ctx context.Context, b state.Bucket) error {
+	for _, except := range []string{state.DeploymentKey, ""} {
+		if err := purge(ctx, b, "", except); err != nil {
+			return err
+		}
+	}
+	_, err := b.Client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &b.Name, ExpectedBucketOwner: &b.Owner})
+	if awsx.IsCode(err, "BucketNotEmpty") {
+		return &later.Error{Reason: "a late worker wrote to " + b.Name}
+	}
+	if err != nil && !awsx.IsCode(err, "NoSuchBucket") {
+		return fmt.Errorf("deleting the bucket %s: %w", b.Name, err)
+	}
+	return nil
+}

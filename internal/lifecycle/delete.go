@@ -1,0 +1,116 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/state"
+)
+
+// delete decides what a Delete event means. CloudFormation sends one on
+// rollbacks and on updates too, and those must not cost any data.
+func (h *Handler) delete(ctx context.Context, req *request, props state.Properties) error {
+	root, err := h.root(ctx, req.StackID)
+	if err != nil {
+		return err
+	}
+	handle, err := h.ownRecord(ctx, req.StackID)
+	if err != nil {
+		return err
+	}
+	if root.StackStatus != types.StackStatusDeleteInProgress {
+		h.log.InfoContext(ctx, "deleting nothing, since the stack is not being deleted", "status", root.StackStatus)
+		return release(ctx, handle, req.LogicalResourceID)
+	}
+	completed, err := h.everCompleted(ctx, root)
+	if err != nil {
+		return err
+	}
+
+	d := &destroy{Handler: h, props: props}
+	defer func() {
+		for _, item := range d.sorted() {
+			h.log.InfoContext(ctx, "destroy", "kind", item.Kind, "name", item.Name, "goes", item.Goes, "note", item.Note)
+		}
+	}()
+	if handle == nil || !completed {
+		h.log.InfoContext(ctx, "keeping repositories and layers, since this stack never finished creating")
+		return later.Join(ctx, d.stackResources(ctx), release(ctx, handle, req.LogicalResourceID))
+	}
+	if err := h.stopWriters(ctx, handle); err != nil {
+		return err
+	}
+	remains, err := d.run(ctx, handle.Record)
+	if remains {
+		// Saved after a failure too, so that the next attempt skips what is done.
+		saving, cancel := later.Grace(ctx, 5*time.Second)
+		defer cancel()
+		if err == nil {
+			handle.Record.Holders = nil
+		}
+		return later.Join(ctx, err, handle.Save(saving))
+	}
+	return err
+}
+
+// ownRecord returns the deployment's record, or nil if the name is not this
+// stack's. With the work bucket ours and the record gone, an earlier Delete
+// was nearly done.
+func (h *Handler) ownRecord(ctx context.Context, stackID string) (*state.Handle[state.Deployment], error) {
+	found, err := h.ownership(ctx, h.work(h.home))
+	if found != ours {
+		if isDenied(err) {
+			err = nil // another account's, which is why Create failed
+		}
+		return nil, err
+	}
+	handle, err := state.Load[state.Deployment](ctx, h.work(h.home), state.DeploymentKey)
+	if err != nil || handle.Exists() && handle.Record.StackID != stackID {
+		return nil, err
+	}
+	handle.Record.StackID = stackID
+	return handle, nil
+}
+
+// release lets another stack claim the name, once no resource of this one holds it.
+func release(ctx context.Context, handle *state.Handle[state.Deployment], logicalID string) error {
+	if handle == nil || !handle.Exists() {
+		return nil
+	}
+	handle.Record.Holders = without(handle.Record.Holders, logicalID)
+	return handle.Save(ctx)
+}
+
+// stopWriters sets the marker, and waits for those who took a lease before it.
+func (h *Handler) stopWriters(ctx context.Context, handle *state.Handle[state.Deployment]) error {
+	if !handle.Record.Destroying {
+		handle.Record.Destroying = true
+		if err := handle.Save(ctx); err != nil {
+			return err
+		}
+	}
+	var keys []string
+	for _, prefix := range []string{state.LayerPrefix, state.MirrorPrefix} {
+		objects, err := h.work(h.home).List(ctx, prefix)
+		if err != nil {
+			return err
+		}
+		for _, o := range objects {
+			// Taking a lease is a write, and no lease outlasts a function.
+			if time.Since(o.Modified) < function.ImageMirror.Timeout+time.Minute {
+				keys = append(keys, o.Key)
+			}
+		}
+	}
+	return each(ctx, keys, func(key string) error {
+		record, err := state.Load[state.Header](ctx, h.work(h.home), key)
+		if err == nil && record.Record.Leased() {
+			return &later.Error{Reason: "waiting for the run that holds " + key}
+		}
+		return err
+	})
+}

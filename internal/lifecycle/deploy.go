@@ -1,0 +1,169 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/repository"
+	"github.com/restock/restock/internal/state"
+)
+
+// deploy serves Create and Update. It creates and adopts, and never deletes.
+func (h *Handler) deploy(ctx context.Context, req *request, props state.Properties) error {
+	cfg, err := function.FetchConfig(ctx, h.s3(h.home), props.Config)
+	if err != nil {
+		return err
+	}
+	stack, err := arn.Parse(req.StackID)
+	if err != nil {
+		return fmt.Errorf("reading the stack's ID: %w", err)
+	}
+	if err := h.ensureWorkBucket(ctx, h.home, stack.Partition); err != nil {
+		return err
+	}
+	handle, err := h.claim(ctx, req, props)
+	if err != nil {
+		return err
+	}
+
+	// Recorded before they exist, so that a destroy finds whatever a crash leaves.
+	rec, regions := handle.Record, slices.DeleteFunc(cfg.Layers.Regions(), func(r string) bool { return r == h.home })
+	policies := policyTexts{repository.PullPolicy(stack.Partition, cfg.Mirror.ShareWith), cfg.Mirror.Lifecycle.Text}
+	for _, repo := range cfg.Mirror.Repositories {
+		rec.Repositories = append(rec.Repositories, repo.Name)
+		setPolicies(rec, repo.Name, policies.pending(rec.Policies[repo.Name]))
+	}
+	rec.Repositories, rec.Regions = sortedSet(rec.Repositories), sortedSet(append(rec.Regions, regions...))
+	if err := handle.Save(ctx); err != nil {
+		return err
+	}
+
+	if err := each(ctx, regions, func(region string) error { return h.ensureWorkBucket(ctx, region, stack.Partition) }); err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(cfg.Mirror.Repositories[min(req.Done, len(cfg.Mirror.Repositories)):], 64) {
+		err := each(ctx, batch, func(repo config.Repository) error {
+			return h.ensureRepository(ctx, repo.Name, policies, rec.Policies[repo.Name])
+		})
+		if err != nil {
+			return err
+		}
+		req.Done += len(batch)
+	}
+	for _, repo := range cfg.Mirror.Repositories {
+		setPolicies(rec, repo.Name, policies.digests())
+	}
+	if err := handle.Save(ctx); err != nil {
+		return err
+	}
+
+	// The first runs go through the queues, so upstream cannot fail a deploy.
+	q := h.env.OwnQueue()
+	for _, q.URL = range []string{props.LayerQueue, props.MirrorQueue} {
+		if err := queue.Send(ctx, q, 0, json.RawMessage(queue.Sweep)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim takes the deployment's name for this resource, unless another stack that still exists has it.
+func (h *Handler) claim(ctx context.Context, req *request, props state.Properties) (*state.Handle[state.Deployment], error) {
+	handle, err := state.Load[state.Deployment](ctx, h.work(h.home), state.DeploymentKey)
+	if err != nil {
+		return nil, err
+	}
+	rec := handle.Record
+	if rec.StackID != req.StackID && len(rec.Holders) > 0 {
+		other, err := h.describe(ctx, rec.StackID)
+		if err != nil {
+			return nil, err
+		}
+		if other.StackStatus != types.StackStatusDeleteComplete {
+			return nil, later.Failure(fmt.Sprintf("the name %q is in use by the stack %s; set another `name` in the configuration, or destroy that stack first",
+				h.env.Name, stackName(rec.StackID)))
+		}
+		rec.Holders = nil
+	}
+	rec.StackID, rec.Destroying = req.StackID, false
+	rec.Holders = append(without(rec.Holders, req.LogicalResourceID), state.Holder{LogicalID: req.LogicalResourceID, Properties: props})
+	return handle, nil
+}
+
+func without(holders []state.Holder, logicalID string) []state.Holder {
+	return slices.DeleteFunc(holders, func(h state.Holder) bool { return h.LogicalID == logicalID })
+}
+
+func (h *Handler) ensureRepository(ctx context.Context, name string, want policyTexts, have state.Policies) error {
+	created, err := h.repos.Create(ctx, name, h.env.Name)
+	if err != nil {
+		return err
+	}
+	if created {
+		have = state.Policies{}
+	} else if owner, err := h.repos.Owner(ctx, name); err != nil {
+		return err
+	} else if owner != h.env.Name {
+		whose := "is not restock's"
+		if owner != "" {
+			whose = fmt.Sprintf("belongs to the restock deployment %q", owner)
+		}
+		return later.Failure(fmt.Sprintf("the repository %s exists and %s; choose another mirror.prefix or target, or tag it %s=%s to hand it over for good",
+			name, whose, state.OwnerTag, h.env.Name))
+	}
+	// A policy that restock did not set, and does not want to, is left alone.
+	if have.Access != want.digests().Access {
+		if err := h.repos.SetAccessPolicy(ctx, name, want.access); err != nil {
+			return err
+		}
+	}
+	if have.Lifecycle != want.digests().Lifecycle {
+		return h.repos.SetLifecyclePolicy(ctx, name, want.lifecycle)
+	}
+	return nil
+}
+
+type policyTexts struct{ access, lifecycle string }
+
+func (p policyTexts) digests() state.Policies {
+	digest := func(policy string) string {
+		if policy == "" {
+			return ""
+		}
+		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(policy)))
+	}
+	return state.Policies{Access: digest(p.access), Lifecycle: digest(p.lifecycle)}
+}
+
+// pending marks the policies that are about to change, so that a rollback
+// after a crash still puts them back.
+func (p policyTexts) pending(have state.Policies) state.Policies {
+	if have.Access != p.digests().Access {
+		have.Access = "?"
+	}
+	if have.Lifecycle != p.digests().Lifecycle {
+		have.Lifecycle = "?"
+	}
+	return have
+}
+
+func setPolicies(rec *state.Deployment, name string, p state.Policies) {
+	if rec.Policies == nil {
+		rec.Policies = map[string]state.Policies{}
+	}
+	if rec.Policies[name] = p; p == (state.Policies{}) {
+		delete(rec.Policies, name)
+	}
+}
+
+func sortedSet(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

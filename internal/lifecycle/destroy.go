@@ -1,0 +1,177 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/repository"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/text"
+)
+
+// An Item is one thing of this deployment's, and what a destroy does with it.
+type Item struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	Goes bool   `json:"goes"`
+	Note string `json:"note,omitempty"`
+}
+
+// Preview returns what a destroy would do. It is the destroy, without its writes.
+func (h *Handler) Preview(ctx context.Context, rec *state.Deployment) ([]Item, error) {
+	props, _ := rec.Live()
+	d := &destroy{Handler: h, props: props, dryRun: true}
+	_, err := d.run(ctx, rec)
+	return d.sorted(), err
+}
+
+type destroy struct {
+	*Handler
+	props  state.Properties
+	dryRun bool
+
+	mu    sync.Mutex
+	items []Item
+}
+
+func (d *destroy) note(item Item) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.items = append(d.items, item)
+}
+
+func (d *destroy) sorted() []Item {
+	slices.SortFunc(d.items, func(a, b Item) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	return slices.Compact(d.items)
+}
+
+// remove is the only way that a destroy deletes data.
+func (d *destroy) remove(item Item, remove func() error) error {
+	if item.Goes && !d.dryRun {
+		if err := remove(); err != nil {
+			return err
+		}
+	}
+	d.note(item)
+	return nil
+}
+
+// run deletes what onDestroy says, taking it out of rec as it goes, and then
+// the state that describes nothing any more. It reports whether rec remains.
+func (d *destroy) run(ctx context.Context, rec *state.Deployment) (remains bool, err error) {
+	mirrorErr := d.repositories(ctx, rec)
+	layersRemain, layersErr := d.layers(ctx)
+	regionsErr := each(ctx, rec.Regions, func(region string) error {
+		b := d.work(region)
+		if found, err := d.ownership(ctx, b); found == missing || found == foreign {
+			return err
+		}
+		return d.remove(Item{"bucket", b.Name, true, "staged zips"}, func() error { return deleteBucket(ctx, b) })
+	})
+	if err := later.Join(ctx, mirrorErr, layersErr, regionsErr, d.stackResources(ctx)); err != nil {
+		return true, err
+	}
+
+	home := d.work(d.home)
+	if !layersRemain && len(rec.Repositories) == 0 {
+		return false, d.remove(Item{"bucket", home.Name, true, "state and staged zips"}, func() error { return deleteBucket(ctx, home) })
+	}
+	d.note(Item{"bucket", home.Name, false, "the state of what stays, for the next deploy to adopt"})
+	stale := []string{state.StagedPrefix}
+	if len(rec.Repositories) == 0 {
+		stale = append(stale, state.MirrorPrefix, state.BlobPrefix)
+	}
+	rec.Regions = nil
+	if d.dryRun {
+		return true, nil
+	}
+	return true, each(ctx, stale, func(prefix string) error { return purge(ctx, home, prefix, "") })
+}
+
+// stackResources empties what CloudFormation is about to delete.
+func (d *destroy) stackResources(ctx context.Context) error {
+	var bucketErr error
+	if d.props.OwnBucket == "true" {
+		zips := state.Bucket{Client: d.s3(d.home), Name: d.props.Bucket, Owner: d.env.Account}
+		item := Item{"bucket", zips.Name, true, "zips, with all their versions"}
+		if d.props.LayersOnDestroy != config.Delete {
+			item.Goes, item.Note = false, "zips; name it in layers.bucket to use it again"
+		}
+		bucketErr = d.remove(item, func() error { return cmp.Or(abortUploads(ctx, zips), purge(ctx, zips, "", "")) })
+	}
+	return later.Join(ctx, bucketErr, each(ctx, d.props.HandedOver, func(name string) error {
+		item := Item{"repository", name, d.props.MirrorOnDestroy == config.Delete, "handed over"}
+		return d.remove(item, func() error { return d.repos.Empty(ctx, name) })
+	}))
+}
+
+// repositories covers those that were dropped from the configuration too.
+func (d *destroy) repositories(ctx context.Context, rec *state.Deployment) error {
+	var mu sync.Mutex
+	done := map[string]bool{}
+	err := each(ctx, rec.Repositories, func(name string) error {
+		stays, err := d.repository(ctx, name)
+		mu.Lock()
+		defer mu.Unlock()
+		done[name] = err == nil && !stays
+		return err
+	})
+	rec.Repositories = slices.DeleteFunc(rec.Repositories, func(name string) bool {
+		if done[name] {
+			delete(rec.Policies, name)
+		}
+		return done[name]
+	})
+	return err
+}
+
+func (d *destroy) repository(ctx context.Context, name string) (stays bool, err error) {
+	// The record says where to look. Only the tag says that it is ours.
+	owner, err := d.repos.Owner(ctx, name)
+	if errors.Is(err, repository.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil || owner != d.env.Name {
+		return false, err
+	}
+	item := Item{Kind: "repository", Name: name, Goes: d.props.MirrorOnDestroy == config.Delete}
+	if d.dryRun {
+		if item.Note, err = d.describeImages(ctx, name, item.Goes); err != nil {
+			return false, err
+		}
+	}
+	return !item.Goes, d.remove(item, func() error {
+		err := d.repos.Delete(ctx, name)
+		if isDenied(err) {
+			// A repeated Delete may have got there first, and the grant needs the tag.
+			if _, lookup := d.repos.Owner(ctx, name); errors.Is(lookup, repository.ErrNotFound) {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// describeImages counts a repository's images, and lists those that exist nowhere else.
+func (d *destroy) describeImages(ctx context.Context, name string, goes bool) (string, error) {
+	images, err := d.repos.Images(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	handle, err := state.Load[state.Repository](ctx, d.work(d.home), state.RepositoryKey(name))
+	if err != nil {
+		return "", err
+	}
+	for tag, t := range handle.Record.Tags {
+		if t.Condition == state.Gone {
+			d.note(Item{"image", name + ":" + tag, goes, fmt.Sprintf("the only copy: it is gone from %s", handle.Record.Source)})
+		}
+	}
+	return text.Count(len(images), "manifest"), nil
+}

@@ -1,0 +1,143 @@
+// Package lifecycle is the custom resource that creates what must be able to
+// outlive the stack, and deletes it when the stack itself is destroyed.
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/repository"
+	"github.com/restock/restock/internal/state"
+)
+
+const (
+	// ServiceTimeout is how long CloudFormation waits for the answer.
+	ServiceTimeout = time.Hour
+	// workTime is how much of it the work may take, over all its invocations.
+	workTime = ServiceTimeout - 5*time.Minute
+	// answerTime is kept back from each invocation, to answer or to hand on.
+	answerTime = time.Minute
+)
+
+// Handler is the stack-lifecycle function.
+type Handler struct {
+	env    function.Env
+	home   string
+	log    *slog.Logger
+	repos  repository.Client
+	stacks *cloudformation.Client
+	s3     func(region string) *s3.Client
+	lambda func(region string) *lambda.Client
+	ssm    func(region string) *ssm.Client
+}
+
+// New builds the function. It reads nothing, so that it can always answer.
+func New(_ context.Context, env function.Env) (*Handler, error) {
+	return &Handler{
+		env: env, home: env.AWS.Region, log: env.Log,
+		repos:  repository.Client{ECR: ecr.NewFromConfig(env.AWS)},
+		stacks: cloudformation.NewFromConfig(env.AWS),
+		s3:     awsx.PerRegion(env.AWS, awsx.S3),
+		lambda: awsx.PerRegion(env.AWS, func(cfg aws.Config) *lambda.Client {
+			return lambda.NewFromConfig(awsx.Paced(cfg, awsx.Share(awsx.LambdaQuota, env.Peers())))
+		}),
+		ssm: awsx.PerRegion(env.AWS, func(cfg aws.Config) *ssm.Client {
+			return ssm.NewFromConfig(awsx.Paced(cfg, awsx.Share(awsx.SSMQuota, env.Peers())))
+		}),
+	}, nil
+}
+
+// request is CloudFormation's event, and what one invocation hands to the next.
+type request struct {
+	cfn.Event
+	Started time.Time `json:"RestockStarted,omitzero"`
+	// Done counts the repositories that a deploy has finished.
+	Done int `json:"RestockDone,omitempty"`
+}
+
+func (r *request) properties() (state.Properties, error) {
+	var props state.Properties
+	data, err := json.Marshal(r.ResourceProperties)
+	if err == nil {
+		err = json.Unmarshal(data, &props)
+	}
+	return props, err
+}
+
+// Invoke implements lambda.Handler. It returns an error only if CloudFormation
+// has not been answered, so that Lambda tries again.
+func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	var req request
+	if err := json.Unmarshal(payload, &req); err != nil || req.ResponseURL == "" {
+		return nil, errors.New("the event is not a CloudFormation custom resource request")
+	}
+	if req.Started.IsZero() {
+		req.Started = time.Now()
+	}
+	log := h.log.With("type", req.RequestType, "stack", req.StackID, "request", req.RequestID)
+	log.InfoContext(ctx, "started")
+
+	work, cancel := later.Before(ctx, answerTime)
+	defer cancel()
+	work, cancel = context.WithDeadline(work, req.Started.Add(workTime))
+	defer cancel()
+	err := guarded(func() error { return h.serve(work, &req) })
+	if later.From(work, err) != nil {
+		if time.Since(req.Started) >= workTime {
+			err = fmt.Errorf("not finished after %v; run the same command again and it goes on from here: %w", workTime, err)
+		} else if err = h.handOn(ctx, &req); err == nil {
+			log.InfoContext(ctx, "going on in another invocation")
+			return []byte("null"), nil
+		}
+	}
+	if err != nil {
+		log.ErrorContext(ctx, "failed", "error", err)
+	}
+	return []byte("null"), respond(ctx, awsx.HTTPClient(h.env.AWS), &req.Event, err)
+}
+
+func (h *Handler) serve(ctx context.Context, req *request) error {
+	props, err := req.properties()
+	if err != nil {
+		return fmt.Errorf("reading the resource's properties: %w", err)
+	}
+	if req.RequestType == cfn.RequestDelete {
+		return persist(ctx, 0, func() error { return h.delete(ctx, req, props) })
+	}
+	return persist(ctx, newRoleRetries, func() error { return h.deploy(ctx, req, props) })
+}
+
+func (h *Handler) handOn(ctx context.Context, req *request) error {
+	self, ok := lambdacontext.FromContext(ctx)
+	if !ok {
+		return errors.New("out of time, and not running in Lambda")
+	}
+	payload, err := json.Marshal(req)
+	if err != nil {
+		return err
+	}
+	_, err = h.lambda(h.home).Invoke(ctx, &lambda.InvokeInput{FunctionName: &self.InvokedFunctionArn, InvocationType: types.InvocationTypeEvent, Payload: payload})
+	if err != nil {
+		return fmt.Errorf("out of time, and cannot go on in another invocation; run the same command again: %w", err)
+	}
+	return nil
+}
+
+func (h *Handler) work(region string) state.Bucket { return h.env.WorkBucket(h.s3(region)) }

@@ -1,0 +1,75 @@
+package lifecycle
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/text"
+)
+
+const maxResponse = 4096
+
+// respond answers CloudFormation. cfn.LambdaWrap is not used: it sends once,
+// does not bound the body, and puts the signed URL in its errors.
+func respond(ctx context.Context, client aws.HTTPClient, event *cfn.Event, failure error) error {
+	body, err := responseBody(event, failure)
+	if err != nil {
+		return err
+	}
+	for attempt := 0; ; attempt++ {
+		err := put(ctx, client, event.ResponseURL, body)
+		if err == nil {
+			return nil
+		}
+		if attempt == 5 || later.Sleep(ctx, 250*time.Millisecond<<attempt) != nil {
+			return fmt.Errorf("answering CloudFormation: %w", err)
+		}
+	}
+}
+
+func responseBody(event *cfn.Event, failure error) ([]byte, error) {
+	response := cfn.NewResponse(event)
+	// A new ID would make CloudFormation replace the resource, and send a Delete.
+	response.PhysicalResourceID = cmp.Or(event.PhysicalResourceID, "restock-"+event.LogicalResourceID)
+	if response.Status = cfn.StatusSuccess; failure != nil {
+		response.Status, response.Reason = cfn.StatusFailed, text.Truncate(text.Safe(failure.Error()), maxResponse)
+	}
+	for {
+		body, err := json.Marshal(response)
+		if err != nil || len(body) <= maxResponse || len(response.Reason) < 10 {
+			return body, err
+		}
+		response.Reason = text.Truncate(response.Reason, len(response.Reason)*9/10)
+	}
+}
+
+func put(ctx context.Context, client aws.HTTPClient, signedURL string, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var resp *http.Response
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, signedURL, bytes.NewReader(body))
+	if err == nil {
+		resp, err = client.Do(req)
+	}
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		return quoting.Err
+	} else if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return nil
+}

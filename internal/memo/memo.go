@@ -1,0 +1,66 @@
+// Package memo does a piece of work once, however many goroutines want it.
+package memo
+
+import "sync"
+
+// Map remembers results by key. Its zero value is ready to use.
+type Map[K comparable, V any] struct {
+	mu    sync.Mutex
+	calls map[K]*call[V]
+}
+
+type call[V any] struct {
+	done  chan struct{}
+	value V
+	err   error
+}
+
+// Do returns the result for key, calling f if nobody has. A failure reaches
+// those already waiting, and is then forgotten.
+func (m *Map[K, V]) Do(key K, f func() (V, error)) (V, error) {
+	m.mu.Lock()
+	c, started := m.calls[key]
+	if !started {
+		if m.calls == nil {
+			m.calls = map[K]*call[V]{}
+		}
+		c = &call[V]{done: make(chan struct{})}
+		m.calls[key] = c
+	}
+	m.mu.Unlock()
+	if started {
+		<-c.done
+		return c.value, c.err
+	}
+	defer close(c.done)
+	if c.value, c.err = f(); c.err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.calls, key)
+	}
+	return c.value, c.err
+}
+
+// Forget drops the finished result for key if stale says so.
+func (m *Map[K, V]) Forget(key K, stale func(V) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c, ok := m.calls[key]; ok {
+		select {
+		case <-c.done:
+			if stale(c.value) {
+				delete(m.calls, key)
+			}
+		default:
+		}
+	}
+}
+
+// Set is a Map for work that has no result.
+type Set[K comparable] struct{ m Map[K, struct{}] }
+
+// Do calls f unless it has succeeded for key already.
+func (s *Set[K]) Do(key K, f func() error) error {
+	_, err := s.m.Do(key, func() (struct{}, error) { return struct{}{}, f() })
+	return err
+}

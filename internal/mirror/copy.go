@@ -1,0 +1,157 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/registry"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/tags"
+)
+
+// write points a tag at an image and returns its digest. The tag goes last, so
+// a crash leaves only blobs and untagged manifests, which the next run uses.
+func (r *run) write(ctx context.Context, f facts, image state.Image) (string, error) {
+	if err := r.images.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer r.images.Release(1)
+	m, err := r.root(ctx, image)
+	if err != nil {
+		return "", err
+	}
+	if err := r.fill(ctx, m); err != nil {
+		return "", err
+	}
+	if f.ours != "" && f.ours != m.Digest {
+		if err := r.preserve(ctx, f.tag, f.ours); err != nil {
+			return "", err
+		}
+	}
+	err = r.put(ctx, f.tag, m)
+	if errors.Is(err, registry.ErrImmutable) {
+		// The new image can still be pulled, under a tag of its own.
+		if err := r.put(ctx, tags.Pin(m.Digest), m); err != nil {
+			return "", err
+		}
+	}
+	return m.Digest, err
+}
+
+// preserve gives the image that a tag is leaving a tag of its own, since
+// lifecycle rules remove untagged images.
+func (r *run) preserve(ctx context.Context, tag, digest string) error {
+	old, err := r.dst.Manifest(ctx, digest)
+	if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnsupported) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.put(ctx, tags.Was(tag, digest), old)
+}
+
+func (r *run) put(ctx context.Context, version string, m *registry.Manifest) error {
+	err := r.dst.Put(ctx, version, m)
+	if err == nil {
+		r.progress.Store(true)
+	}
+	return err
+}
+
+// root returns the manifest that an image's tag should point to.
+func (r *run) root(ctx context.Context, image state.Image) (*registry.Manifest, error) {
+	if image.Platforms == "" {
+		return r.manifest(ctx, image.Upstream)
+	}
+	if image.Digest != "" {
+		if have, err := r.ours(ctx, image.Digest); err != nil {
+			return nil, err
+		} else if have != "" {
+			return r.manifest(ctx, image.Digest)
+		}
+	}
+	whole, err := r.manifest(ctx, image.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	wanted := strings.Split(image.Platforms, ",")
+	have, err := r.src.Platforms(ctx, whole)
+	if err != nil {
+		return nil, err
+	}
+	if err := registry.RequirePlatforms(have, wanted); err != nil {
+		return nil, err
+	}
+	filtered, err := registry.KeepPlatforms(whole, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return r.manifests.Do(filtered.Digest, func() (*registry.Manifest, error) { return filtered, nil })
+}
+
+// manifest reads a manifest once, from the mirror if it is there: upstream counts pulls.
+func (r *run) manifest(ctx context.Context, digest string) (*registry.Manifest, error) {
+	return r.manifests.Do(digest, func() (*registry.Manifest, error) {
+		if have, err := r.ours(ctx, digest); err != nil {
+			return nil, err
+		} else if have != "" {
+			return r.dst.Manifest(ctx, digest)
+		}
+		return r.src.Manifest(ctx, digest)
+	})
+}
+
+// fill copies everything that a manifest refers to. A failure cancels nothing:
+// other tags may be waiting for the same blobs.
+func (r *run) fill(ctx context.Context, m *registry.Manifest) error {
+	errs := make([]error, len(m.Children)+len(m.Blobs))
+	var g errgroup.Group
+	g.SetLimit(16)
+	for i, child := range m.Children {
+		g.Go(func() error {
+			errs[i] = r.copyChild(ctx, child.Digest.String())
+			return nil
+		})
+	}
+	for i, blob := range m.Blobs {
+		g.Go(func() error {
+			errs[len(m.Children)+i] = r.copyBlob(ctx, blob)
+			return nil
+		})
+	}
+	_ = g.Wait() // the errors are in errs
+	var wait error
+	for _, err := range errs {
+		if later.From(ctx, err) != nil {
+			wait = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return wait
+}
+
+func (r *run) copyChild(ctx context.Context, digest string) error {
+	return r.pushed.Do("manifest "+digest, func() error {
+		if have, err := r.ours(ctx, digest); err != nil || have != "" {
+			return err
+		}
+		m, err := r.src.Manifest(ctx, digest)
+		if err != nil {
+			return err
+		}
+		return r.copyAs(ctx, digest, m)
+	})
+}
+
+func (r *run) copyAs(ctx context.Context, version string, m *registry.Manifest) error {
+	if err := r.fill(ctx, m); err != nil {
+		return err
+	}
+	return r.put(ctx, version, m)
+}

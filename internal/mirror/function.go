@@ -1,0 +1,188 @@
+package mirror
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"golang.org/x/time/rate"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/login"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/registry"
+	"github.com/restock/restock/internal/report"
+	"github.com/restock/restock/internal/repository"
+	"github.com/restock/restock/internal/state"
+)
+
+// ManifestQuota is a little under ECR's 10 manifest writes a second.
+const ManifestQuota = 9
+
+// markerInterval is how often a long copy checks whether a destroy is waiting for it.
+const markerInterval = 20 * time.Second
+
+// The actions of a Request.
+const (
+	ActionSweep = "sweep" // queue a copy for every repository
+	ActionCopy  = "copy"  // bring one repository up to date
+)
+
+// Request is one piece of work for the function.
+type Request struct {
+	queue.Envelope
+	Repository string `json:"repository,omitempty"`
+	Options
+}
+
+// Function is the image-mirror function.
+type Function struct {
+	// Transport, if set, carries registry requests.
+	Transport http.RoundTripper
+
+	aws    aws.Config
+	cfg    *config.MirrorConfig
+	store  state.Store
+	writes *rate.Limiter
+	worker queue.Worker[Request, *Request]
+	log    *slog.Logger
+	report *report.Reporter
+}
+
+// NewFunction builds the function.
+func NewFunction(ctx context.Context, env function.Env) (*Function, error) {
+	client := awsx.S3(env.AWS)
+	cfg, err := function.FetchConfig(ctx, client, env.Config)
+	if err != nil {
+		return nil, err
+	}
+	f := &Function{
+		aws: env.AWS, cfg: &cfg.Mirror, store: env.WorkBucket(client), writes: awsx.Share(ManifestQuota, env.Peers()),
+		log: env.Log, report: env.Reporter(report.MirrorJob),
+	}
+	f.worker = queue.Worker[Request, *Request]{Queue: env.OwnQueue(), Parallel: function.BatchSize, Log: f.log, Report: f.report}
+	return f, nil
+}
+
+// IntoECR returns a Mirror for the account's registry.
+func IntoECR(ctx context.Context, cfg aws.Config, mirror *config.MirrorConfig, store state.Store) (*Mirror, error) {
+	logins, err := login.Connect(ctx, cfg, mirror.Registry, mirror.Credentials)
+	if err != nil {
+		return nil, err
+	}
+	repos := repository.Client{ECR: ecr.NewFromConfig(cfg)}
+	return &Mirror{
+		Client: &registry.Client{Logins: logins.Login}, Host: logins.Home, Store: store,
+		Inventory: repos.Inventory, Lifecycle: mirror.Lifecycle, NoMounts: repos.MountsDisabled(ctx),
+	}, nil
+}
+
+// Invoke implements lambda.Handler.
+func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	// The messages of a batch share tokens, host limits and blobs.
+	return f.worker.Handle(ctx, &invocation{f, sync.OnceValues(func() (*Mirror, error) {
+		m, err := IntoECR(ctx, f.aws, f.cfg, f.store)
+		if err == nil {
+			m.Client.Transport, m.Client.ManifestWrites = f.Transport, f.writes
+			m.Guard = func(ctx context.Context) error { return state.CheckRunning(ctx, f.store) }
+		}
+		return m, err
+	})}, payload)
+}
+
+type invocation struct {
+	*Function
+	mirror func() (*Mirror, error)
+}
+
+// Decode implements queue.Job.
+func (in *invocation) Decode(event []byte) ([]Request, error) {
+	var t struct {
+		Request
+		DetailType string `json:"detail-type"`
+	}
+	if err := json.Unmarshal(event, &t); err != nil {
+		return nil, fmt.Errorf("the event is not one that image-mirror takes: %w", err)
+	}
+	if t.DetailType == "Scheduled Event" {
+		t.Action = ActionSweep
+	}
+	if t.Action != ActionSweep && t.Action != ActionCopy {
+		return nil, errors.New("the event is not one that image-mirror takes: send a scheduled event or " + queue.Sweep)
+	}
+	return []Request{t.Request}, nil
+}
+
+// Do implements queue.Job.
+func (in *invocation) Do(ctx context.Context, req Request) (any, error) {
+	if req.Action == ActionSweep {
+		return nil, in.fanOut(ctx)
+	}
+	repo, ok := in.cfg.Repository(req.Repository)
+	if !ok && req.Reply {
+		return nil, fmt.Errorf("the deployed configuration has no repository %q", req.Repository)
+	} else if !ok {
+		return nil, nil // dropped from the configuration since it was queued
+	}
+	m, err := in.mirror()
+	if err != nil {
+		return nil, err
+	}
+	work, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go in.watchMarker(work, stop)
+	result, err := m.Sync(work, repo, req.Options)
+	in.announce(ctx, result)
+	if cause := context.Cause(work); errors.Is(cause, state.ErrStopped) {
+		return result, cause
+	}
+	if later.From(work, err) == nil {
+		in.report.Count(report.Finished, 1)
+	}
+	return result, err
+}
+
+func (f *Function) fanOut(ctx context.Context) error {
+	var requests []Request
+	for _, i := range shuffled(len(f.cfg.Repositories)) {
+		requests = append(requests, Request{Envelope: queue.Envelope{Action: ActionCopy}, Repository: f.cfg.Repositories[i].Name})
+	}
+	f.log.InfoContext(ctx, "fanning out", "repositories", len(requests))
+	if len(requests) == 0 {
+		f.report.Count(report.Finished, 1)
+	}
+	return queue.Send(ctx, f.worker.Queue, 0, requests...)
+}
+
+func (f *Function) watchMarker(ctx context.Context, stop context.CancelCauseFunc) {
+	for later.Sleep(ctx, markerInterval) == nil {
+		if err := state.CheckRunning(ctx, f.store); errors.Is(err, state.ErrStopped) {
+			stop(err)
+		}
+	}
+}
+
+func (f *Function) announce(ctx context.Context, result *Result) {
+	changed := 0
+	for _, t := range result.Tags {
+		if t.Wrote {
+			changed++
+		}
+		if t.Wrote || t.News || t.Attached > 0 {
+			f.log.InfoContext(ctx, "tag", "repository", result.Repository, "tag", t.Tag, "outcome", t.Describe())
+		}
+	}
+	f.log.InfoContext(ctx, "repository checked", "repository", result.Repository, "tags", len(result.Tags), "changed", changed, "fetchedBytes", result.Fetched)
+	f.report.Count(report.Changed, changed)
+	f.report.Emit(ctx, result.Events()...)
+}

@@ -1,0 +1,256 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/registry"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/tags"
+	"github.com/restock/restock/internal/text"
+)
+
+// recheckAfter is how long signatures go unchecked. With a schedule of a day or
+// less, one that is added upstream arrives within a day.
+const recheckAfter = 11 * time.Hour
+
+// shuffled orders work at random, so that a pull quota does not run out at the
+// same place in the list on every run.
+func shuffled(n int) []int { return rand.Perm(n) }
+
+// syncTags returns each tag's error, and the one that is about them all.
+func (r *run) syncTags(ctx context.Context, rec *state.Repository) (tagErrs []error, err error) {
+	var surveyErr error
+	var wg sync.WaitGroup
+	first := len(rec.Tags) == 0 && len(rec.Uploads) == 0
+	wg.Go(func() { surveyErr = r.survey(ctx, first) })
+	wanted, listErr := r.wanted(ctx, rec)
+	if wg.Wait(); surveyErr != nil {
+		return nil, surveyErr
+	}
+	r.result.Tags, tagErrs = make([]TagResult, len(wanted)), make([]error, len(wanted))
+
+	// What has waited longest goes first: new tags, then the least recently copied.
+	order := shuffled(len(wanted))
+	slices.SortStableFunc(order, func(a, b int) int {
+		return rec.Tags[wanted[a].tag].Copied.Compare(rec.Tags[wanted[b].tag].Copied)
+	})
+	var g errgroup.Group
+	g.SetLimit(parallelTags)
+	for _, i := range order {
+		g.Go(func() error {
+			r.result.Tags[i], tagErrs[i] = r.syncTag(ctx, wanted[i])
+			return nil
+		})
+	}
+	_ = g.Wait() // the errors are in tagErrs
+	return tagErrs, listErr
+}
+
+// survey learns what the destination has, where one request can tell.
+func (r *run) survey(ctx context.Context, first bool) (err error) {
+	if r.Inventory != nil {
+		r.known, err = r.Inventory(ctx, r.repo.Name)
+		r.empty = first && err == nil && len(r.known) == 0
+		return err
+	}
+	if first {
+		// Being wrong about "empty" costs an upload, never correctness.
+		if all, err := r.dst.Tags(ctx); len(all) == 0 && (err == nil || errors.Is(err, registry.ErrNotFound)) {
+			r.known, r.empty = map[string]string{}, true
+		}
+	}
+	return nil
+}
+
+// ours returns the digest that a tag or digest has in the mirror, or "".
+func (r *run) ours(ctx context.Context, version string) (string, error) {
+	if r.known != nil {
+		return r.known[version], nil
+	}
+	return r.dst.Resolve(ctx, version)
+}
+
+func (r *run) upstreamTags(ctx context.Context) ([]string, error) {
+	return r.listing.Do(struct{}{}, func() ([]string, error) {
+		all, err := r.src.Tags(ctx)
+		slices.Sort(all)
+		return all, err
+	})
+}
+
+// wanted gives each wanted tag a record. If the tag list cannot be had, it
+// still returns the tags that need none.
+func (r *run) wanted(ctx context.Context, rec *state.Repository) ([]want, error) {
+	entries := slices.Clone(r.repo.Entries)
+	var upstream []string
+	var listErr error
+	if r.RollBackTo == "" && slices.ContainsFunc(entries, func(e config.Entry) bool { return !e.Selector.IsZero() }) {
+		upstream, listErr = r.upstreamTags(ctx)
+	}
+	blind := r.RollBackTo != "" || listErr != nil && !errors.Is(listErr, registry.ErrNotFound)
+	if blind {
+		for i := range entries {
+			entries[i].Selector = tags.Selector{}
+		}
+	}
+	if err := r.steer(rec); err != nil {
+		return nil, err
+	}
+	all, unmatched, err := wants(entries, upstream, rec.Tags)
+	if len(unmatched) > 0 && listErr == nil {
+		err = later.Failure(fmt.Sprintf("none of the %s of %s matches: %s; correct the entry",
+			text.Count(len(upstream), "tag"), r.repo.Source, strings.Join(unmatched, "; nor ")))
+	}
+	if !blind {
+		for _, t := range rec.Tags {
+			t.Dropped = true
+		}
+	}
+	for _, w := range all {
+		if rec.Tags[w.tag] == nil {
+			rec.Tags[w.tag] = &state.Tag{}
+		}
+		rec.Tags[w.tag].Dropped = false
+	}
+	if r.Tag != "" {
+		if all = slices.DeleteFunc(all, func(w want) bool { return w.tag != r.Tag }); len(all) == 0 && listErr == nil {
+			err = later.Failure(fmt.Sprintf("the configuration does not select the tag %q of %s", r.Tag, r.repo.Source))
+		}
+	}
+	return all, cmp.Or(listErr, err)
+}
+
+func (r *run) syncTag(ctx context.Context, w want) (TagResult, error) {
+	f := facts{want: w, expires: r.Lifecycle.Expires(w.tag)}
+	r.rec.With(func(rec *state.Repository) { f.rec = *rec.Tags[w.tag] })
+	f.recheck = r.Recheck || r.Resume || time.Since(f.rec.Attached) > recheckAfter
+	f.keep = f.keep && !r.Resume
+
+	res := TagResult{Tag: w.tag, Why: w.why, Held: f.rec.Held}
+	err := r.observe(ctx, &f)
+	if err == nil {
+		err = r.carryOut(ctx, f, decide(f), &res)
+	}
+	if err == nil {
+		return res, nil
+	}
+	res.Error = err.Error()
+	if wait := later.From(ctx, err); wait != nil {
+		res.Action, res.Error = Wait, wait.Reason
+		return res, wait
+	}
+	res.Action = Fail
+	r.rec.With(func(rec *state.Repository) {
+		if failure := text.Truncate(res.Error, 500); rec.Tags[w.tag].Failure != failure {
+			rec.Tags[w.tag].Failure = failure
+			rec.History.Add("%s failed: %s", w.tag, failure)
+		}
+	})
+	return res, later.Failure(w.tag + ": " + res.Error)
+}
+
+// observe resolves the tag on both sides, once. All that follows goes by digest.
+func (r *run) observe(ctx context.Context, f *facts) error {
+	var oursErr, err error
+	var wg sync.WaitGroup
+	wg.Go(func() { f.ours, oursErr = r.ours(ctx, f.tag) })
+	if !f.rec.Held && !f.unlisted {
+		f.upstream.Upstream, err = r.src.Resolve(ctx, cmp.Or(f.pinned, f.tag))
+	}
+	if wg.Wait(); cmp.Or(oursErr, err) != nil || f.upstream.Upstream == "" {
+		return cmp.Or(oursErr, err)
+	}
+	f.upstream.Platforms = strings.Join(f.platforms, ",")
+	switch {
+	case f.upstream.Platforms == "":
+		f.upstream.Digest = f.upstream.Upstream
+	case f.rec.Upstream == f.upstream.Upstream && f.rec.Platforms == f.upstream.Platforms:
+		f.upstream.Digest = f.rec.Digest
+	case f.ours != "" && f.rec.Digest == "":
+		// With no record, only the filtered index can tell whether ours is current.
+		m, err := r.root(ctx, f.upstream)
+		if err != nil {
+			return err
+		}
+		f.upstream.Digest = m.Digest
+	}
+	return nil
+}
+
+func (r *run) carryOut(ctx context.Context, f facts, s step, res *TagResult) (err error) {
+	res.Upstream = f.upstream.Upstream
+	if s.action == Fail {
+		return fmt.Errorf("%s has no %s, and neither has the mirror; check the name", r.repo.Source, cmp.Or(f.pinned, "tag "+f.tag))
+	}
+	if s.action != Skip && !r.DryRun {
+		s.image.Digest, err = r.write(ctx, f, s.image)
+		switch {
+		case errors.Is(err, registry.ErrImmutable):
+			s, err = step{Skip, f.had(), state.Immutable}, nil
+		case errors.Is(err, registry.ErrUnsupported):
+			s = step{Fail, f.rec.Image, state.Unsupported} // this once
+		case err != nil:
+			return err
+		}
+	}
+	res.Action, res.Digest, res.Condition = s.action, s.image.Digest, s.condition
+	res.News = s.condition != "" && (s.condition != f.rec.Condition || f.rec.Seen != f.upstream.Upstream)
+	if s.image.Digest != s.image.Upstream {
+		res.Platforms = s.image.Platforms
+	}
+	if was := f.had(); was.Digest != "" && was.Digest != s.image.Digest && was.Upstream != s.image.Upstream && s.action != Fail {
+		// A crash after writing the tag leaves a move that is done but not reported.
+		res.Action, res.Was = Move, was.Digest
+	}
+	if r.DryRun {
+		return nil
+	}
+	res.Wrote = res.Action != Skip && res.Action != Fail
+	r.record(f, s, *res)
+
+	present := s.image.Digest != "" && s.condition != state.Expired && s.condition != state.Unsupported
+	if err != nil || !present || res.Action == Skip && !f.recheck {
+		return err
+	}
+	if f.signatures && s.condition != state.Gone {
+		if res.Attached, err = r.attach(ctx, s.image.Digest); err != nil {
+			return fmt.Errorf("the image is there, but not all its signatures: %w", err)
+		}
+	}
+	r.rec.With(func(rec *state.Repository) { rec.Tags[f.tag].Attached = state.Now() })
+	return nil
+}
+
+const maxPrevious = 10
+
+func (r *run) record(f facts, s step, res TagResult) {
+	r.rec.With(func(rec *state.Repository) {
+		t := rec.Tags[f.tag]
+		t.Image, t.Condition, t.Seen, t.Failure = s.image, s.condition, "", ""
+		if s.condition != "" {
+			t.Seen = f.upstream.Upstream
+		}
+		if res.Was != "" {
+			t.Previous = append(t.Previous, f.had())
+			t.Previous = t.Previous[max(len(t.Previous)-maxPrevious, 0):]
+		}
+		if res.Wrote {
+			t.Copied, t.Attached = state.Now(), time.Time{}
+		}
+		if res.Wrote || res.News {
+			rec.History.Add("%s: %s", f.tag, res.Describe())
+		}
+	})
+}

@@ -1,0 +1,59 @@
+// Package queue moves a job's work through SQS.
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"golang.org/x/sync/errgroup"
+)
+
+// Sweep is the request that starts a run of either job.
+const Sweep = `{"action":"sweep"}`
+
+// maxDelay is the longest that SQS holds a message back.
+const maxDelay = 15 * time.Minute
+
+// Queue is a standard SQS queue.
+type Queue struct {
+	Client *sqs.Client
+	URL    string
+}
+
+// Send queues each message as JSON, to be delivered after delay.
+func Send[T any](ctx context.Context, q Queue, delay time.Duration, messages ...T) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(8)
+	for batch := range slices.Chunk(messages, 10) {
+		g.Go(func() error {
+			in := &sqs.SendMessageBatchInput{QueueUrl: &q.URL}
+			for i, message := range batch {
+				body, err := json.Marshal(message)
+				if err != nil {
+					return err
+				}
+				in.Entries = append(in.Entries, types.SendMessageBatchRequestEntry{
+					Id: new(strconv.Itoa(i)), MessageBody: new(string(body)), DelaySeconds: seconds(min(delay, maxDelay)),
+				})
+			}
+			out, err := q.Client.SendMessageBatch(ctx, in)
+			if err != nil {
+				return fmt.Errorf("queueing work: %w", err)
+			}
+			if len(out.Failed) > 0 {
+				return fmt.Errorf("queueing work: %s: %s", aws.ToString(out.Failed[0].Code), aws.ToString(out.Failed[0].Message))
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+func seconds(d time.Duration) int32 { return int32((d + time.Second - 1) / time.Second) }

@@ -1,0 +1,127 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/restock/restock/internal/config"
+)
+
+// Where layers' records and staged zips are kept in a work bucket.
+const (
+	LayerPrefix  = "layers/"
+	StagedPrefix = "staged/"
+)
+
+// LayerKey returns the key of a layer's record.
+func LayerKey(name string) string { return LayerPrefix + name + ".json" }
+
+// Parameter returns the name of the SSM parameter that points to a layer's current version.
+func Parameter(deployment, layer string) string { return "/" + deployment + "/layers/" + layer }
+
+// Layer is the record of one layer.
+type Layer struct {
+	Header
+	Name string `json:"name"`
+	Key  string `json:"key,omitempty"`
+	// ETag is that of the last upload dealt with: published, found to be the
+	// same, or refused.
+	ETag    string   `json:"etag,omitempty"`
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// Rivals are other keys that map to this layer's name, and were refused.
+	Rivals []string `json:"rivals,omitempty"`
+
+	// Releases are oldest first. Layers cannot be tagged, so their versions
+	// are the only proof of what restock published.
+	Releases []*Release `json:"releases,omitempty"`
+	Current  int        `json:"current,omitempty"` // a Release's ID
+	LastID   int        `json:"lastId,omitempty"`
+	Held     bool       `json:"held,omitempty"`
+	// Abandoned is the release that a rollback went back from.
+	Abandoned int `json:"abandoned,omitempty"`
+	// Staged lists the zips in the home work bucket, by SHA-256.
+	Staged []string `json:"staged,omitempty"`
+
+	Regions map[string]*Region `json:"regions,omitempty"`
+	Failure string             `json:"failure,omitempty"`
+	History History            `json:"history,omitempty"`
+}
+
+// Refusal says why the upload with the record's ETag was not published.
+type Refusal struct {
+	Reasons []string `json:"reasons"`
+	// Foreign is set if the layer is someone else's. Naming it lifts the refusal.
+	Foreign bool `json:"foreign,omitempty"`
+}
+
+// Release is one accepted change, and the version it became in each region.
+type Release struct {
+	ID       int             `json:"id"`
+	At       time.Time       `json:"at"`
+	ETag     string          `json:"etag"`
+	SHA256   string          `json:"sha256"` // of the published zip, in hex
+	Digest   string          `json:"digest"` // of its content
+	Settings config.Settings `json:"settings,omitzero"`
+	Notes    []string        `json:"notes,omitempty"` // repairs and warnings
+	Force    string          `json:"force,omitempty"`
+	// Previous is the release that was current before this one.
+	Previous int `json:"previous,omitempty"`
+	// Published stays set if the versions are deleted.
+	Published bool                `json:"published,omitempty"`
+	Versions  map[string]*Version `json:"versions,omitempty"`
+}
+
+// Version is a layer version in one region.
+type Version struct {
+	Number int64  `json:"number"`
+	ARN    string `json:"arn"`
+	// Adopted versions were published by someone else, and are never deleted.
+	Adopted bool `json:"adopted,omitempty"`
+	// Granted is who the version is shared with. While Granting is set it is
+	// who it may be shared with.
+	Granted  []string `json:"granted,omitempty"`
+	Granting bool     `json:"granting,omitempty"`
+}
+
+// Region is the state of a layer in a region that it has ever been in.
+type Region struct {
+	// Pointer is the ARN in the SSM parameter, or "" while that is uncertain.
+	Pointer string  `json:"pointer,omitempty"`
+	Intent  *Intent `json:"intent,omitempty"`
+}
+
+// Intent is a PublishLayerVersion call whose outcome is not recorded yet.
+type Intent struct {
+	Release int `json:"release"`
+	// After is the highest version number before the call.
+	After int64 `json:"after"`
+	// Settles is when the call has landed if it ever will.
+	Settles time.Time `json:"settles"`
+}
+
+// Release finds a release by its ID, or returns nil.
+func (l *Layer) Release(id int) *Release {
+	if i := slices.IndexFunc(l.Releases, func(r *Release) bool { return r.ID == id }); i >= 0 {
+		return l.Releases[i]
+	}
+	return nil
+}
+
+// Region returns the layer's state in a region, adding it if need be.
+func (l *Layer) Region(name string) *Region {
+	if l.Regions[name] == nil {
+		if l.Regions == nil {
+			l.Regions = map[string]*Region{}
+		}
+		l.Regions[name] = &Region{}
+	}
+	return l.Regions[name]
+}
+
+// SetVersion records the release's version in a region.
+func (r *Release) SetVersion(region string, v *Version) {
+	if r.Versions == nil {
+		r.Versions = map[string]*Version{}
+	}
+	r.Versions[region], r.Published = v, true
+}

@@ -1,0 +1,87 @@
+package state
+
+import "time"
+
+// Where the mirror's records are kept.
+const (
+	MirrorPrefix = "mirror/"
+	BlobPrefix   = "blobs/"
+)
+
+// RepositoryKey returns the key of a repository's record. No part of a
+// repository's name starts with "_", so on disk it cannot clash with a folder.
+func RepositoryKey(name string) string { return MirrorPrefix + name + "/_record.json" }
+
+// Repository is the record of one mirrored repository.
+type Repository struct {
+	Header
+	Name   string          `json:"name"`
+	Source string          `json:"source"`
+	Tags   map[string]*Tag `json:"tags,omitempty"`
+	// Uploads holds the position in each unfinished large blob, by digest.
+	Uploads map[string]Upload `json:"uploads,omitempty"`
+
+	Checked time.Time `json:"checked,omitzero"` // when a run last got to the end
+	Failure string    `json:"failure,omitempty"`
+	Waiting string    `json:"waiting,omitempty"`
+	// Fruitless counts the runs in a row that ran out of time with nothing done.
+	Fruitless int     `json:"fruitless,omitempty"`
+	History   History `json:"history,omitempty"`
+}
+
+// Image is what a tag points to. The digests differ only if platforms are filtered.
+type Image struct {
+	Upstream  string `json:"upstream,omitempty"`
+	Digest    string `json:"digest,omitempty"`
+	Platforms string `json:"platforms,omitempty"`
+}
+
+// Tag is the state of one mirrored tag.
+type Tag struct {
+	Image
+	Copied time.Time `json:"copied,omitzero"`
+	// Previous is what the tag pointed to before, oldest first.
+	Previous []Image `json:"previous,omitempty"`
+	Held     bool    `json:"held,omitempty"`
+	// Dropped is set while the configuration does not select the tag.
+	Dropped bool `json:"dropped,omitempty"`
+	// Attached is when signatures and referrers were last brought over.
+	Attached time.Time `json:"attached,omitzero"`
+
+	// Condition is a lasting oddity that has been reported, about the upstream digest Seen.
+	Condition Condition `json:"condition,omitempty"`
+	Seen      string    `json:"seen,omitempty"`
+	Failure   string    `json:"failure,omitempty"`
+}
+
+// Condition is something about a tag that another run would not change.
+type Condition string
+
+// The conditions of a tag.
+const (
+	Kept        Condition = "kept"        // upstream moved and onMove is keep
+	Immutable   Condition = "immutable"   // the destination will not move the tag
+	Gone        Condition = "gone"        // ours is the only copy
+	Unsupported Condition = "unsupported" // a schema 1 manifest
+	Expired     Condition = "expired"     // the lifecycle policy removed it
+)
+
+// Upload is how far a chunked upload has come.
+type Upload struct {
+	Location string `json:"location"`
+	Offset   int64  `json:"offset"`
+	// Hash is the state of SHA-256 after Offset bytes.
+	Hash []byte `json:"hash"`
+	// Furthest is the highest Offset so far. It is higher after a restart.
+	Furthest int64 `json:"furthest"`
+}
+
+// BlobKey returns the key of a blob's record.
+func BlobKey(digest string) string { return BlobPrefix + digest + ".json" }
+
+// Blob says which repository has a blob, so that other runs can mount it. It
+// is only a hint. Its lease is held during the upload.
+type Blob struct {
+	Header
+	Repository string `json:"repository,omitempty"`
+}

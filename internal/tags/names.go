@@ -1,0 +1,36 @@
+package tags
+
+import (
+	"regexp"
+	"strings"
+)
+
+var attachmentPattern = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.(sig|att|sbom))?$`)
+
+// IsAttachment reports whether tag belongs to cosign or to the referrers fallback.
+func IsAttachment(tag string) bool { return attachmentPattern.MatchString(tag) }
+
+// Referrers returns the tag that lists a digest's referrers in a registry
+// without the referrers API.
+func Referrers(digest string) string { return strings.Replace(digest, ":", "-", 1) }
+
+// Cosign returns the tags under which cosign stores what it attaches to a digest.
+func Cosign(digest string) []string {
+	base := Referrers(digest)
+	return []string{base + ".sig", base + ".att", base + ".sbom"}
+}
+
+// Pin returns the tag that keeps an image mirrored by digest from counting as untagged.
+func Pin(digest string) string { return "pin-" + hex(digest) }
+
+// Was returns the tag that keeps the digest a tag pointed to before it moved.
+func Was(tag, digest string) string {
+	const room = 128 - len("was--") - 12
+	sum := hex(digest)
+	return "was-" + tag[:min(len(tag), room)] + "-" + sum[:min(len(sum), 12)]
+}
+
+func hex(digest string) string { return digest[strings.IndexByte(digest, ':')+1:] }
+
+// IsPin reports whether tag has the form that Pin gives.
+func IsPin(tag string) bool { return len(tag) == len("pin-")+64 && strings.HasPrefix(tag, "pin-") }
