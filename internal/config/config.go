@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/restock/restock/internal/imageref"
 	"github.com/restock/restock/internal/tags"
 )
 
@@ -25,6 +24,12 @@ type Config struct {
 	Name    string       `json:"name"`
 	Layers  LayerConfig  `json:"layers"`
 	Mirror  MirrorConfig `json:"mirror"`
+}
+
+// Encode returns the Config's JSON form. Equal configurations give equal bytes.
+func (c *Config) Encode() []byte {
+	data, _ := json.Marshal(c) // strings, numbers and lists of them always encode
+	return data
 }
 
 // Decode reads a Config from its JSON form.
@@ -213,34 +218,6 @@ func (c *MirrorConfig) Repository(name string) (Repository, bool) {
 		return Repository{}, false
 	}
 	return c.Repositories[i], true
-}
-
-// Targets returns the repositories that ref's upstream is mirrored into, or
-// the one it would be mirrored into if it were listed.
-func (c *MirrorConfig) Targets(ref imageref.Ref) []string {
-	var names []string
-	source := ref.Repository()
-	for _, r := range c.Repositories {
-		if r.Source == source {
-			names = append(names, r.Name)
-		}
-	}
-	if len(names) == 0 {
-		return []string{c.defaultTarget(ref)}
-	}
-	return names
-}
-
-var (
-	hostInName    = strings.NewReplacer(":", "-", "[", "", "]", "")
-	separatorRuns = regexp.MustCompile(`[._-]{2,}`)
-)
-
-// defaultTarget squeezes "__" and "--", which OCI allows and ECR's API model does not.
-func (c *MirrorConfig) defaultTarget(ref imageref.Ref) string {
-	name := strings.Trim(hostInName.Replace(ref.Host), "-") + "/" + ref.Path
-	name = separatorRuns.ReplaceAllStringFunc(name, func(run string) string { return run[:1] })
-	return strings.TrimPrefix(c.Prefix+"/"+name, "/")
 }
 
 func sortedSet(values []string) []string {

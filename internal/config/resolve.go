@@ -29,6 +29,9 @@ func ValidRuntime(s string) bool {
 	return runtimePattern.MatchString(s) || otherRuntime.MatchString(s) && !knownFamily.MatchString(s)
 }
 
+// ValidArchitecture reports whether s is one of Lambda's.
+func ValidArchitecture(s string) bool { return s == "arm64" || s == "x86_64" }
+
 func (c *checker) resolve(f File, dir string) (*Config, error) {
 	cfg := &Config{Version: formatVersion, Name: cmp.Or(f.Name, "restock")}
 	switch {
@@ -104,8 +107,7 @@ func (c *checker) layer(at string, l Layer, spec LayerSpec) LayerSpec {
 		}
 	}
 	if l.Architectures != nil {
-		valid := func(a string) bool { return a == "arm64" || a == "x86_64" }
-		s.Architectures = c.each(at+".architectures", l.Architectures, valid, "is not a Lambda architecture; use arm64 or x86_64")
+		s.Architectures = c.each(at+".architectures", l.Architectures, ValidArchitecture, "is not a Lambda architecture; use arm64 or x86_64")
 	}
 	if l.Regions != nil {
 		spec.Regions = c.each(at+".regions", l.Regions, regionPattern.MatchString, "is not a region; write it like us-west-2")

@@ -39,7 +39,7 @@ type Spec struct {
 var (
 	LayerPublisher = Spec{Name: "layer-publisher", Timeout: 10 * time.Minute, MemoryMiB: 1024, Workers: 2}
 	ImageMirror    = Spec{Name: "image-mirror", Timeout: 15 * time.Minute, MemoryMiB: 512, Workers: 4}
-	StackLifecycle = Spec{Name: "stack-lifecycle", Timeout: 15 * time.Minute, MemoryMiB: 256}
+	StackLifecycle = Spec{Name: "stack-lifecycle", Timeout: 15 * time.Minute, MemoryMiB: 256, Workers: 1}
 )
 
 // How the queues deliver.

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -24,9 +25,6 @@ const (
 func (r *run) copyBlob(ctx context.Context, blob v1.Descriptor) error {
 	digest := blob.Digest.String()
 	return r.pushed.Do("blob "+digest, func() error {
-		if r.NoMounts {
-			return r.transfer(ctx, blob, "")
-		}
 		first := false
 		home, err := r.homes.Do(digest, func() (string, error) {
 			first = true
@@ -85,34 +83,46 @@ func (r *run) claim(ctx context.Context, digest string) *state.Handle[state.Blob
 	}
 }
 
+// transfer takes a blob from its home in the mirror, if it has one: by a mount
+// where the registry allows that, and else by reading it from there.
 func (r *run) transfer(ctx context.Context, blob v1.Descriptor, home string) error {
 	if err := r.blobs.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer r.blobs.Release(1)
-	digest := blob.Digest.String()
+	if home != "" && home != r.repo.Name {
+		sibling, err := r.Client.Repository(r.Host + "/" + home)
+		if err == nil {
+			err = r.receive(ctx, registry.Transfer{Blob: blob, From: sibling, Mount: home})
+		}
+		if err == nil || later.From(ctx, err) != nil {
+			return err
+		}
+	}
+	return r.receive(ctx, registry.Transfer{Blob: blob, From: r.src})
+}
+
+func (r *run) receive(ctx context.Context, t registry.Transfer) error {
+	digest := t.Blob.Digest.String()
 	advance := func(int64) {}
 	if r.Progress != nil {
 		var done func()
-		advance, done = r.Progress(r.repo.Name, digest, blob.Size)
+		advance, done = r.Progress(r.repo.Name, digest, t.Blob.Size)
 		defer done()
 	}
-	before := r.fetched.Load()
-	t := registry.Transfer{
-		Blob: blob, From: r.src, Absent: r.empty,
-		Checkpoint: func(ctx context.Context, at state.Upload) error { return r.checkpoint(ctx, digest, at) },
-		Fetched: func(offset int64, n int) {
+	var read atomic.Bool
+	t.Absent = r.empty
+	t.Checkpoint = func(ctx context.Context, at state.Upload) error { return r.checkpoint(ctx, digest, at) }
+	t.Fetched = func(offset int64, n int) {
+		if read.Store(true); t.From == r.src {
 			r.fetched.Add(int64(n))
-			advance(offset)
-		},
-	}
-	if home != r.repo.Name {
-		t.Mount = home
+		}
+		advance(offset)
 	}
 	r.rec.With(func(rec *state.Repository) { t.Resume = rec.Uploads[digest] })
 
 	err := r.dst.Receive(ctx, t)
-	if err == nil && r.fetched.Load() > before {
+	if err == nil && read.Load() {
 		r.progress.Store(true)
 	}
 	if err == nil || errors.Is(err, registry.ErrCorrupt) {

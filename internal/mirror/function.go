@@ -83,7 +83,7 @@ func IntoECR(ctx context.Context, cfg aws.Config, mirror *config.MirrorConfig, s
 	repos := repository.Client{ECR: ecr.NewFromConfig(cfg)}
 	return &Mirror{
 		Client: &registry.Client{Logins: logins.Login}, Host: logins.Home, Store: store,
-		Inventory: repos.Inventory, Lifecycle: mirror.Lifecycle, NoMounts: repos.MountsDisabled(ctx),
+		Inventory: repos.Inventory, Lifecycle: mirror.Lifecycle,
 	}, nil
 }
 

@@ -51,7 +51,6 @@ type Mirror struct {
 	// The rest is optional.
 	Inventory Inventory
 	Lifecycle config.LifecyclePolicy
-	NoMounts  bool
 	Progress  Progress
 	// Guard is asked once a repository's lease is held. An error ends its run.
 	Guard func(context.Context) error

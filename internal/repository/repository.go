@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -126,7 +125,10 @@ func (c Client) Inventory(ctx context.Context, name string) (map[string]string, 
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		// A grant that depends on a tag cannot match a repository that is gone.
-		if awsx.IsCode(err, "RepositoryNotFoundException", "AccessDeniedException") {
+		if awsx.IsCode(err, "RepositoryNotFoundException") {
+			err = ErrNotFound
+		}
+		if errors.Is(err, ErrNotFound) || awsx.IsCode(err, "AccessDeniedException") {
 			return nil, fmt.Errorf("the repository %s is missing, or is not this deployment's; a deploy with a changed configuration creates it: %w", name, err)
 		}
 		if err != nil {
@@ -142,9 +144,8 @@ func (c Client) Inventory(ctx context.Context, name string) (map[string]string, 
 	return inventory, nil
 }
 
-// MountsDisabled reports whether the account is known to have BLOB_MOUNTING
-// off. If that cannot be read, a mount that is tried in vain costs nothing.
+// MountsDisabled reports whether the account is known to have BLOB_MOUNTING off.
 func (c Client) MountsDisabled(ctx context.Context) bool {
 	out, err := c.ECR.GetAccountSetting(ctx, &ecr.GetAccountSettingInput{Name: new("BLOB_MOUNTING")})
-	return err == nil && !slices.Contains([]string{"ENABLED", ""}, aws.ToString(out.Value))
+	return err == nil && aws.ToString(out.Value) == "DISABLED"
 }

@@ -33,6 +33,14 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Mes
 // type *Error and ends the sequence.
 func Documents(data []byte) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
+		if roots, ok := readJSON(data); ok {
+			for _, root := range roots {
+				if !IsNull(root) && !yield(root, nil) {
+					return
+				}
+			}
+			return
+		}
 		dec := yaml.NewDecoder(bytes.NewReader(data))
 		budget := MaxAliased
 		for last := 1; ; {

@@ -1,0 +1,130 @@
+// Package cli is the restock command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/client"
+	"github.com/restock/restock/internal/config"
+)
+
+// version is set by the linker in release archives.
+var version string
+
+// app is one run of the command.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	configPath     string
+	json           bool
+
+	root    *cobra.Command
+	started bool // past the checks of usage
+	printed bool // a JSON result
+	mu      sync.Mutex
+}
+
+// Run runs the command and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a.root = &cobra.Command{
+		Use:           "restock",
+		Short:         "Keep an AWS account stocked with Lambda layers and container images",
+		Example:       "  restock demo\n  restock init && restock validate\n  restock status",
+		Version:       buildVersion(),
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
+	}
+	a.root.PersistentFlags().StringVar(&a.configPath, "config", "restock.yaml", "the configuration `file`")
+	a.root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Try it:", []*cobra.Command{a.demoCommand(), a.sandboxCommand()}},
+		{"Configure:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.importCommand(), a.schemaCommand()}},
+		{"Layers:", []*cobra.Command{a.checkCommand(), a.publishCommand(), a.pruneCommand()}},
+		{"Images:", []*cobra.Command{a.scanCommand(), a.planCommand(), a.mirrorCommand(), a.verifyCommand(), a.rewriteCommand()}},
+		{"Operate:", []*cobra.Command{a.statusCommand(), a.rollbackCommand(), a.resumeCommand()}},
+	} {
+		a.root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			a.root.AddCommand(command)
+		}
+	}
+	a.root.SetArgs(args)
+	a.root.SetIn(stdin)
+	a.root.SetOut(stdout)
+	a.root.SetErr(stderr)
+	a.root.InitDefaultCompletionCmd()
+	if completion, _, err := a.root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(restock completion bash)"
+	}
+	command, err := a.root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		err = usagef("%v; see `%s --help`", err, command.CommandPath())
+	}
+	return a.exit(err)
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
+
+// optionalConfig gives the defaults if no file was named and there is none.
+func (a *app) optionalConfig() (*config.Config, error) {
+	if !a.hasConfig() {
+		return config.Resolve(config.File{}, "")
+	}
+	return a.config()
+}
+
+func (a *app) hasConfig() bool {
+	_, err := os.Stat(a.configPath)
+	return !errors.Is(err, fs.ErrNotExist) || a.root.PersistentFlags().Changed("config")
+}
+
+func (a *app) aws(ctx context.Context) (aws.Config, error) {
+	cfg, err := awsx.Load(ctx)
+	if err != nil {
+		return cfg, fmt.Errorf("the AWS settings cannot be read: %w", err)
+	}
+	if cfg.Region == "" {
+		return cfg, errors.New("no AWS region is set; set AWS_REGION, or a region in your profile")
+	}
+	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
+		return cfg, errors.New("no AWS credentials were found, or they have expired; set AWS_PROFILE and log in, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	return cfg, nil
+}
+
+// deployment finds the deployment that the configuration names.
+func (a *app) deployment(ctx context.Context) (*client.Deployment, *config.Config, error) {
+	file, err := a.optionalConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg, err := a.aws(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := client.Find(ctx, cfg, file.Name)
+	return d, file, err
+}

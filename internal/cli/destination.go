@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/imageref"
+	"github.com/restock/restock/internal/login"
+	"github.com/restock/restock/internal/mirror"
+	"github.com/restock/restock/internal/registry"
+	"github.com/restock/restock/internal/state"
+)
+
+// destination is the --to and --state flags. With no --to, the mirror is the deployment's ECR.
+type destination struct{ to, state string }
+
+func (d *destination) addFlags(command *cobra.Command, withState bool) {
+	command.Flags().StringVar(&d.to, "to", "", "the mirror is the registry at this `host`, rather than the deployment's ECR")
+	if withState {
+		command.Flags().StringVar(&d.state, "state", "", "with --to: the `folder` for its records (default: in your cache folder)")
+	}
+}
+
+// host returns "" if there is no --to.
+func (d destination) host() (string, error) {
+	if d.to == "" {
+		if d.state != "" {
+			return "", usagef("--state goes with --to; a deployment keeps its own state")
+		}
+		return "", nil
+	}
+	host, err := imageref.ParseHost(d.to)
+	if err == nil && !imageref.LooksLikeHost(host) {
+		return "", usagef("--to %q would be read as a Docker Hub user; add its domain or its port", d.to)
+	} else if err != nil {
+		return "", usagef("--to %q %w; a path goes in mirror.prefix", d.to, err)
+	}
+	return host, nil
+}
+
+// local returns a Mirror that runs in this process, with its state in a folder.
+func (d destination) local(host string, cfg *config.MirrorConfig) (*mirror.Mirror, state.Dir, error) {
+	dir := d.state
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, "", usagef("%w; name a folder with --state", err)
+		}
+		dir = filepath.Join(cache, "restock", strings.ReplaceAll(host, ":", "_"))
+	}
+	m := &mirror.Mirror{Client: &registry.Client{Logins: dockerLogins}, Host: host, Store: state.Dir(dir), Lifecycle: cfg.Lifecycle}
+	if _, _, isECR := imageref.ECR(host); isECR {
+		m.Client.ManifestWrites = awsx.Share(mirror.ManifestQuota, 1)
+	}
+	return m, state.Dir(dir), nil
+}
+
+// dockerLogins reads Docker's stored logins, which needs no daemon. For ECR it
+// falls back on the AWS credentials.
+func dockerLogins(ctx context.Context, host string) (authn.AuthConfig, error) {
+	target, err := name.NewRegistry(host)
+	if err != nil {
+		return authn.AuthConfig{}, err
+	}
+	stored, err := authn.Resolve(ctx, authn.DefaultKeychain, target)
+	if err != nil {
+		return authn.AuthConfig{}, err
+	}
+	if _, region, isECR := imageref.ECR(host); isECR && stored == authn.Anonymous {
+		cfg, err := awsx.Load(ctx)
+		if err != nil {
+			return authn.AuthConfig{}, err
+		}
+		byRole, _, err := login.ECR(ctx, cfg, region)
+		return byRole, err
+	}
+	found, err := authn.Authorization(ctx, stored)
+	if err != nil {
+		return authn.AuthConfig{}, err
+	}
+	return *found, nil
+}
+
+// reach returns the mirror's host, and a client that can read from it.
+func (a *app) reach(ctx context.Context, to destination, cfg *config.MirrorConfig) (string, *registry.Client, error) {
+	host, err := to.host()
+	if host != "" || err != nil {
+		return host, &registry.Client{Logins: dockerLogins}, err
+	}
+	settings, err := a.aws(ctx)
+	if err != nil {
+		return "", nil, usagef("%w; or name the mirror with --to", err)
+	}
+	logins, err := login.Connect(ctx, settings, cfg.Registry, nil)
+	if err != nil {
+		return "", nil, err
+	}
+	return logins.Home, &registry.Client{Logins: logins.Login}, nil
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/restock/restock/internal/client"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/mirror"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/state"
+	"github.com/restock/restock/internal/text"
+)
+
+func (a *app) mirrorCommand() *cobra.Command {
+	var to destination
+	var options mirror.Options
+	command := &cobra.Command{
+		Use: "mirror [IMAGE]", Short: "Mirror now: through the deployment, or from this process with --to", Args: cobra.MaximumNArgs(1),
+		Long:    "IMAGE limits the run to one repository or tag. With --to it uses Docker's stored logins, and no daemon. If it is stopped, the next run goes on from there.",
+		Example: "  restock mirror\n  restock mirror grafana/grafana:9.0.5\n  restock mirror --to registry.example.com",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, err := a.openMirror(cmd.Context(), to)
+			if err != nil {
+				return err
+			}
+			defer m.close()
+			repos := m.config.Repositories
+			if len(args) == 1 {
+				if repos, options.Tag, err = findImage(m.config, args[0]); err != nil {
+					return err
+				}
+			}
+			return a.runMirror(cmd.Context(), m, repos, options)
+		},
+	}
+	to.addFlags(command, true)
+	command.Flags().BoolVar(&options.Recheck, "recheck", false, "look for new signatures now, rather than twice a day")
+	return command
+}
+
+// A runner mirrors in this process, or through a deployment's function.
+type runner struct {
+	config *config.MirrorConfig
+	store  state.Store
+	sync   func(context.Context, []config.Repository, mirror.Options) ([]*mirror.Result, error)
+	close  func()
+}
+
+func (a *app) openMirror(ctx context.Context, to destination) (*runner, error) {
+	host, err := to.host()
+	if err != nil {
+		return nil, err
+	}
+	if host == "" {
+		d, _, err := a.deployment(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return &runner{&d.Deployed.Mirror, d.Work, a.throughFunction(d), func() {}}, nil
+	}
+	cfg, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	m, dir, err := to.local(host, &cfg.Mirror)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := dir.Lock()
+	return &runner{&cfg.Mirror, dir, func(ctx context.Context, repos []config.Repository, o mirror.Options) ([]*mirror.Result, error) {
+		var stop func()
+		m.Progress, stop = progressBars(a.stderr)
+		defer stop()
+		return m.SyncAll(ctx, repos, o)
+	}, unlock}, err
+}
+
+// throughFunction makes two calls at a time, which fits beside the queues in a
+// new account's quota.
+func (a *app) throughFunction(d *client.Deployment) func(context.Context, []config.Repository, mirror.Options) ([]*mirror.Result, error) {
+	return func(ctx context.Context, repos []config.Repository, o mirror.Options) ([]*mirror.Result, error) {
+		results, errs := make([]*mirror.Result, len(repos)), make([]error, len(repos))
+		var g errgroup.Group
+		g.SetLimit(2)
+		for i, repo := range repos {
+			g.Go(func() error {
+				req := mirror.Request{Envelope: queue.Envelope{Action: mirror.ActionCopy, Reply: true}, Repository: repo.Name, Options: o}
+				result, err := client.Call[mirror.Result](ctx, d, d.Properties.MirrorFunction, req, a.waiting(repo.Name))
+				if result.Repository == "" && err != nil {
+					result = mirror.Result{Repository: repo.Name, Source: repo.Source, Error: explain(err)}
+				}
+				results[i], errs[i] = &result, err
+				return nil
+			})
+		}
+		_ = g.Wait() // the errors are in errs
+		return results, later.Join(ctx, errs...)
+	}
+}
+
+// summary counts the outcomes of a run.
+type summary struct {
+	Copied     int   `json:"copied"`
+	Unchanged  int   `json:"unchanged"`
+	Failed     int   `json:"failed"`
+	Unfinished int   `json:"unfinished"`
+	Fetched    int64 `json:"fetchedBytes"`
+}
+
+func summarize(results []*mirror.Result) summary {
+	var s summary
+	for _, r := range results {
+		if s.Fetched += r.Fetched; r.Error != "" {
+			s.Failed++
+		} else if r.Waiting != "" && len(r.Tags) == 0 {
+			s.Unfinished++
+		}
+		for _, t := range r.Tags {
+			switch t.Action {
+			case mirror.Skip:
+				s.Unchanged++
+			case mirror.Fail:
+				s.Failed++
+			case mirror.Wait:
+				s.Unfinished++
+			default:
+				s.Copied++
+			}
+		}
+	}
+	return s
+}
+
+func (a *app) runMirror(ctx context.Context, m *runner, repos []config.Repository, o mirror.Options) error {
+	began := time.Now()
+	results, err := m.sync(ctx, repos, o)
+	s := summarize(results)
+	if wait := later.From(ctx, err); wait != nil {
+		again := "run it again to go on"
+		if time.Until(wait.Until) > 0 {
+			again = fmt.Sprintf("run it again after %s", wait.Until.Local().Format(time.Kitchen))
+		}
+		err = fmt.Errorf("unfinished: %s; %s", wait.Reason, again)
+	}
+	return errors.Join(err, a.result(map[string]any{"repositories": results, "summary": s}, func() {
+		for _, r := range results {
+			for _, t := range r.Tags {
+				if t.Action != mirror.Skip || t.News || t.Attached > 0 || o.Tag != "" {
+					a.printf("%s:%s  %s", r.Repository, t.Tag, t.Describe())
+				}
+			}
+			for _, note := range r.Notes {
+				a.printf("%s  %s", r.Repository, note)
+			}
+			if r.Error != "" {
+				a.printf("%s  %s", r.Repository, r.Error)
+			}
+		}
+		a.printf("%d copied, %d unchanged, %d failed, %d unfinished; %s fetched in %.1f s",
+			s.Copied, s.Unchanged, s.Failed, s.Unfinished, text.Size(s.Fetched), time.Since(began).Seconds())
+	}))
+}

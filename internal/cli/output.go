@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/restock/restock/internal/text"
+)
+
+// Every line goes through text.Safe, since much of it comes from zips, keys and registries.
+
+// printf prints a line of the result.
+func (a *app) printf(format string, args ...any) {
+	fmt.Fprintln(a.stdout, text.Safe(fmt.Sprintf(format, args...)))
+}
+
+// logf prints a line of progress.
+func (a *app) logf(format string, args ...any) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	fmt.Fprintln(a.stderr, text.Safe(fmt.Sprintf(format, args...)))
+}
+
+// result prints v as JSON if that was asked for, and else calls human.
+func (a *app) result(v any, human func()) error {
+	if a.json {
+		return a.printJSON(v)
+	}
+	human()
+	return nil
+}
+
+// verdict is result for a command that may have found something wrong.
+func (a *app) verdict(ok bool, v any, human func()) error {
+	if err := a.result(v, human); err != nil || ok {
+		return err
+	}
+	return errReported
+}
+
+func (a *app) printJSON(v any) error {
+	var encoded, out strings.Builder
+	enc := json.NewEncoder(&encoded)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	// encoding/json leaves DEL, C1 controls and bidirectional marks as they are.
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	a.printed = true
+	_, err := fmt.Fprint(a.stdout, out.String())
+	return err
+}
+
+// table prints aligned rows under a header, or nothing if there are no rows.
+func (a *app) table(header string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, header)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = text.Safe(cell)
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // into memory
+	for line := range strings.Lines(out.String()) {
+		fmt.Fprintln(a.stdout, strings.TrimRight(line, " \n"))
+	}
+}
+
+func age(t time.Time) string {
+	switch d := time.Since(t); {
+	case t.IsZero():
+		return "-"
+	case d < time.Minute:
+		return "just now"
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f min ago", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f h ago", d.Hours())
+	default:
+		return fmt.Sprintf("%.0f days ago", d.Hours()/24)
+	}
+}
+
+// waiting logs each new reason that a function gives for a delay.
+func (a *app) waiting(name string) func(reason string) {
+	last := ""
+	return func(reason string) {
+		if reason != last {
+			a.logf("%s: %s", name, reason)
+		}
+		last = reason
+	}
+}

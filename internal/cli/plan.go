@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/restock/restock/internal/client"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/lifecycle"
+	"github.com/restock/restock/internal/mirror"
+	"github.com/restock/restock/internal/repository"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var to destination
+	var destroy, ifDeployed bool
+	command := &cobra.Command{
+		Use: "plan", Short: "Show what a mirror run, or a destroy, would do", Args: cobra.NoArgs,
+		Long:    "Shows each tag that the configuration file selects, why, and what would be copied. It writes nothing, and pulls nothing.",
+		Example: "  restock plan\n  restock plan --to registry.example.com\n  restock plan --destroy",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !destroy {
+				return a.planMirror(cmd.Context(), to)
+			}
+			if to != (destination{}) {
+				return usagef("--destroy is about a deployment; leave out --to and --state")
+			}
+			err := a.planDestroy(cmd.Context())
+			if ifDeployed && errors.Is(err, client.ErrNotDeployed) {
+				return a.result(map[string]any{"items": []lifecycle.Item{}}, func() { a.printf("Nothing is deployed under this name.") })
+			}
+			return err
+		},
+	}
+	to.addFlags(command, true)
+	command.Flags().BoolVar(&destroy, "destroy", false, "list what a destroy would delete and keep")
+	command.Flags().BoolVar(&ifDeployed, "if-deployed", false, "with --destroy: succeed if there is no deployment")
+	return command
+}
+
+func (a *app) planner(ctx context.Context, to destination) (*mirror.Mirror, *config.Config, error) {
+	host, err := to.host()
+	if err != nil {
+		return nil, nil, err
+	}
+	if host != "" {
+		cfg, err := a.config()
+		if err != nil {
+			return nil, nil, err
+		}
+		m, _, err := to.local(host, &cfg.Mirror)
+		return m, cfg, err
+	}
+	d, cfg, err := a.deployment(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !a.hasConfig() {
+		cfg = d.Deployed
+	}
+	m, err := mirror.IntoECR(ctx, d.AWS, &cfg.Mirror, d.Work)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A repository that the next deploy will create is empty.
+	inventory := m.Inventory
+	m.Inventory = func(ctx context.Context, name string) (map[string]string, error) {
+		known, err := inventory(ctx, name)
+		if errors.Is(err, repository.ErrNotFound) {
+			return map[string]string{}, nil
+		}
+		return known, err
+	}
+	return m, cfg, nil
+}
+
+func (a *app) planMirror(ctx context.Context, to destination) error {
+	m, cfg, err := a.planner(ctx, to)
+	if err != nil {
+		return err
+	}
+	results, err := m.SyncAll(ctx, cfg.Mirror.Repositories, mirror.Options{DryRun: true})
+	s := summarize(results)
+	return errors.Join(err, a.result(map[string]any{"repositories": results, "summary": s}, func() {
+		var rows [][]string
+		for _, r := range results {
+			for _, t := range r.Tags {
+				rows = append(rows, []string{string(t.Action), r.Source + ":" + t.Tag, r.Repository + ":" + t.Tag, t.Why, planDetail(t)})
+			}
+			if r.Error != "" {
+				rows = append(rows, []string{string(mirror.Fail), r.Source, r.Repository, "", r.Error})
+			}
+		}
+		a.table("ACTION\tSOURCE\tTARGET\tWHY\tDETAIL", rows)
+		a.printf("%d to copy, %d unchanged, %d failing", s.Copied, s.Unchanged, s.Failed+s.Unfinished)
+	}))
+}
+
+func planDetail(t mirror.TagResult) string {
+	switch {
+	case t.Error != "":
+		return t.Error
+	case t.Condition != "":
+		return mirror.Explain(t.Condition, t.Digest, t.Upstream)
+	case t.Held:
+		return "held at " + t.Digest
+	case t.Was != "":
+		return "from " + t.Was + " to " + t.Upstream
+	case t.Platforms != "":
+		return fmt.Sprintf("a new index for %s, from %s", t.Platforms, t.Upstream)
+	}
+	return cmp.Or(t.Upstream, t.Digest)
+}
+
+func (a *app) planDestroy(ctx context.Context) error {
+	d, file, err := a.deployment(ctx)
+	if err != nil {
+		return err
+	}
+	for _, setting := range [][3]string{
+		{"layers", file.Layers.OnDestroy, d.Properties.LayersOnDestroy}, {"mirror", file.Mirror.OnDestroy, d.Properties.MirrorOnDestroy},
+	} {
+		if a.hasConfig() && setting[1] != setting[2] {
+			return fmt.Errorf("%s.onDestroy is %s in %s but %s in the deployed stack, which is what a destroy follows; deploy first, or change the file back",
+				setting[0], setting[1], a.configPath, setting[2])
+		}
+	}
+	handler, err := lifecycle.New(ctx, d.Env)
+	if err != nil {
+		return err
+	}
+	items, err := handler.Preview(ctx, d.Record)
+	if err != nil {
+		return err
+	}
+	return a.result(map[string]any{"items": items}, func() {
+		var rows [][]string
+		for _, item := range items {
+			rows = append(rows, []string{map[bool]string{true: "delete", false: "keep"}[item.Goes], item.Kind, item.Name, item.Note})
+		}
+		a.table("ACTION\tKIND\tNAME\tNOTE", rows)
+	})
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/restock/restock/internal/mirror"
+)
+
+// progressBars draws a bar for each sizeable blob in flight, if w is a terminal.
+func progressBars(w io.Writer) (progress mirror.Progress, stop func()) {
+	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+		return nil, func() {}
+	}
+	bars := mpb.New(mpb.WithOutput(w), mpb.WithWidth(40))
+	return func(repository, digest string, size int64) (func(int64), func()) {
+		if size < 100<<10 {
+			return func(int64) {}, func() {}
+		}
+		// Made at the first byte, so that a blob that is there already gets none.
+		var once sync.Once
+		var bar *mpb.Bar
+		advance := func(offset int64) {
+			once.Do(func() {
+				label := path.Base(repository) + " " + strings.TrimPrefix(digest, "sha256:")[:12]
+				bar, _ = bars.Add(size, mpb.BarStyle().Build(), mpb.BarRemoveOnComplete(), // it fails only after stop
+					mpb.PrependDecorators(decor.Name(label, decor.WCSyncSpaceR)),
+					mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))
+			})
+			if bar != nil {
+				bar.SetCurrent(offset)
+			}
+		}
+		return advance, func() {
+			if once.Do(func() {}); bar != nil {
+				bar.Abort(true)
+			}
+		}
+	}, bars.Wait
+}

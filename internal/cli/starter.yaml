@@ -1,0 +1,24 @@
+# Every key is optional. `restock validate` checks this file, and
+# `restock schema` prints a JSON Schema for your editor.
+name: restock
+
+layers:
+  # A zip at layers/fonts.zip in the stack's bucket becomes the layer "fonts",
+  # and its ARN goes to the SSM parameter /restock/layers/fonts.
+  onDestroy: retain # or delete: a destroy then removes zips and unused versions
+  # bucket: my-artifacts
+  # named:
+  #   reports:
+  #     key: builds/package.zip
+  #     runtimes: [python3.13]
+  #     architectures: [arm64]
+
+mirror:
+  onDestroy: delete # or retain: a destroy then keeps the repositories
+  schedule: rate(6 hours)
+  # lists: [images.txt]
+  images:
+    # - grafana/grafana:9.0.5
+    # - source: quay.io/prometheus/prometheus
+    #   semver: ">=3.0"
+    #   newest: 3

@@ -1,0 +1,189 @@
+package cloud
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type repository struct {
+	name, arn string
+	labels    []resourceTag
+	immutable bool
+	policies  map[string]string // by the operation that set each
+	manifests map[string]*manifest
+	tags      map[string]string
+	blobs     map[string]*blob
+	uploads   map[string]*blobUpload
+}
+
+type resourceTag struct{ Key, Value string }
+
+type login struct{ principal, region string }
+
+type ecrInput struct {
+	RepositoryName, ResourceArn, NextToken string
+	ImageTagMutability, Name, Value        string
+	PolicyText, LifecyclePolicyText        string
+	RepositoryNames                        []string
+	Tags                                   []resourceTag
+	Force                                  bool
+	MaxResults                             int
+	Filter                                 struct{ ImageStatus, TagStatus string }
+	ImageIDs                               []imageID
+}
+
+var ecrOperations = map[string]operation{
+	"GetAuthorizationToken":  op((*request).getAuthorizationToken),
+	"GetAccountSetting":      op((*request).accountSetting),
+	"PutAccountSetting":      op((*request).accountSetting),
+	"CreateRepository":       op((*request).createRepository),
+	"DescribeRepositories":   op((*request).describeRepositories),
+	"ListTagsForResource":    onRepository(func(_ *request, r *repository, _ ecrInput) (any, error) { return object{"tags": r.labels}, nil }),
+	"DeleteRepository":       onRepository((*request).deleteRepository),
+	"SetRepositoryPolicy":    onRepository((*request).policy),
+	"GetRepositoryPolicy":    onRepository((*request).policy),
+	"DeleteRepositoryPolicy": onRepository((*request).policy),
+	"PutLifecyclePolicy":     onRepository((*request).policy),
+	"GetLifecyclePolicy":     onRepository((*request).policy),
+	"DeleteLifecyclePolicy":  onRepository((*request).policy),
+	"ListImages":             onRepository((*request).listImages),
+	"DescribeImages":         onRepository((*request).describeImages),
+	"BatchDeleteImage":       onRepository((*request).batchDeleteImage),
+}
+
+func onRepository(f func(*request, *repository, ecrInput) (any, error)) operation {
+	return op(func(q *request, in ecrInput) (any, error) {
+		_, fromARN, _ := strings.Cut(in.ResourceArn, ":repository/")
+		r, err := q.repository(cmp.Or(in.RepositoryName, fromARN), q.Operation)
+		if err != nil {
+			return nil, err
+		}
+		return f(q, r, in)
+	})
+}
+
+// repository authorizes first, so a grant that depends on a tag is denied on a
+// repository that does not exist.
+func (q *request) repository(name, operation string) (*repository, error) {
+	r, context := q.region(q.Region).repos[name], map[string]string{}
+	if r != nil {
+		for _, tag := range r.labels {
+			context["aws:ResourceTag/"+tag.Key] = tag.Value
+		}
+	}
+	if err := q.need("ecr", operation, ARN("ecr", q.Region, "repository/"+name), context); err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return nil, fail(http.StatusBadRequest, "RepositoryNotFoundException", "The repository with name '%s' does not exist in the registry with id '%s'", name, Account)
+	}
+	return r, nil
+}
+
+func (q *request) getAuthorizationToken(struct{}) (any, error) {
+	password := rand.Text()
+	q.logins[password] = login{q.Principal, q.Region}
+	return object{"authorizationData": []object{{"authorizationToken": []byte("AWS:" + password), "proxyEndpoint": q.url}}}, q.allow("*", nil)
+}
+
+// ExpireLogins ends every registry login that has been handed out.
+func (c *Cloud) ExpireLogins() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.logins)
+}
+
+func (q *request) accountSetting(in ecrInput) (any, error) {
+	if err := q.allow("*", nil); err != nil || in.Name != "BLOB_MOUNTING" {
+		return nil, cmp.Or(err, q.unsupported())
+	}
+	r := q.region(q.Region)
+	if in.Value != "" {
+		r.mounting = in.Value == "ENABLED"
+	}
+	return object{"name": in.Name, "value": map[bool]string{true: "ENABLED", false: "DISABLED"}[r.mounting]}, nil
+}
+
+var repositoryName = regexp.MustCompile(`^([a-z0-9]+([._-][a-z0-9]+)*/)*[a-z0-9]+([._-][a-z0-9]+)*$`)
+
+func (q *request) createRepository(in ecrInput) (any, error) {
+	name, repos := in.RepositoryName, q.region(q.Region).repos
+	arn, context := ARN("ecr", q.Region, "repository/"+name), map[string]string{}
+	for _, tag := range in.Tags {
+		context["aws:RequestTag/"+tag.Key] = tag.Value
+	}
+	err := q.allow(arn, context)
+	if err == nil && len(in.Tags) > 0 {
+		err = q.need("ecr", "TagResource", arn, context)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(name) < 2 || len(name) > 256 || !repositoryName.MatchString(name):
+		return nil, fail(http.StatusBadRequest, "InvalidParameterException", "Invalid parameter at 'repositoryName'")
+	case repos[name] != nil:
+		return nil, fail(http.StatusBadRequest, "RepositoryAlreadyExistsException", "The repository with name '%s' already exists", name)
+	}
+	repos[name] = &repository{
+		name: name, arn: arn, labels: in.Tags, immutable: in.ImageTagMutability == "IMMUTABLE", policies: map[string]string{},
+		manifests: map[string]*manifest{}, tags: map[string]string{}, blobs: map[string]*blob{}, uploads: map[string]*blobUpload{},
+	}
+	return object{"repository": q.describeRepository(repos[name])}, nil
+}
+
+func (q *request) describeRepository(r *repository) object {
+	return object{"repositoryName": r.name, "repositoryArn": r.arn, "registryId": Account, "repositoryUri": strings.TrimPrefix(q.url, "http://") + "/" + r.name}
+}
+
+func (q *request) describeRepositories(in ecrInput) (any, error) {
+	names, next := in.RepositoryNames, any(nil)
+	if names == nil {
+		names, next = page(slices.Sorted(maps.Keys(q.region(q.Region).repos)), in.NextToken, pageSize(in))
+	}
+	found := []object{}
+	for _, name := range names {
+		r, err := q.repository(name, q.Operation)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, q.describeRepository(r))
+	}
+	return object{"repositories": found, "nextToken": next}, nil
+}
+
+func pageSize(in ecrInput) int { return min(cmp.Or(max(in.MaxResults, 0), 100), 1000) }
+
+func (q *request) deleteRepository(r *repository, in ecrInput) (any, error) {
+	if len(r.manifests) > 0 && !in.Force {
+		return nil, fail(http.StatusBadRequest, "RepositoryNotEmptyException", "The repository with name '%s' cannot be deleted because it still contains images", r.name)
+	}
+	for _, b := range r.blobs {
+		b.remove()
+	}
+	delete(q.region(q.Region).repos, r.name)
+	return object{"repository": q.describeRepository(r)}, nil
+}
+
+var policyOperation = regexp.MustCompile(`^(Set|Put|Get|Delete)(\w+)$`)
+
+// policy stores the two kinds of policy. Neither is enforced.
+func (q *request) policy(r *repository, in ecrInput) (any, error) {
+	m := policyOperation.FindStringSubmatch(q.Operation)
+	verb, kind := m[1], m[2]
+	if text := in.PolicyText + in.LifecyclePolicyText; text != "" {
+		r.policies[kind] = text
+	}
+	text := r.policies[kind]
+	if text == "" {
+		return nil, fail(http.StatusBadRequest, kind+"NotFoundException", "The policy does not exist")
+	}
+	if verb == "Delete" {
+		delete(r.policies, kind)
+	}
+	return object{"policyText": text, "lifecyclePolicyText": text}, nil
+}

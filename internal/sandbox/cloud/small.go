@@ -1,0 +1,125 @@
+package cloud
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file has the services of which restock uses a call or three.
+
+type parameter struct {
+	value   string
+	version int
+}
+
+var ssmOperations = map[string]operation{
+	"PutParameter": op((*request).putParameter), "GetParameter": op((*request).getParameter), "DeleteParameter": op((*request).deleteParameter),
+}
+
+type parameterInput struct {
+	Name, Value string
+	Overwrite   bool
+}
+
+var (
+	parameterName  = regexp.MustCompile(`^[a-zA-Z0-9_./-]+$`)
+	reservedPrefix = regexp.MustCompile(`(?i)^/?(aws|ssm)`)
+	errNoParameter = fail(http.StatusBadRequest, "ParameterNotFound", "The parameter does not exist")
+)
+
+func (q *request) parameter(name string) (*parameter, error) {
+	return q.region(q.Region).parameters[name], q.allow(ARN("ssm", q.Region, "parameter/"+strings.TrimPrefix(name, "/")), nil)
+}
+
+func (q *request) putParameter(in parameterInput) (any, error) {
+	p, err := q.parameter(in.Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !parameterName.MatchString(in.Name) || reservedPrefix.MatchString(in.Name):
+		return nil, fail(http.StatusBadRequest, "ValidationException", "The parameter name is not valid")
+	case p == nil:
+		p = &parameter{}
+		q.region(q.Region).parameters[in.Name] = p
+	case !in.Overwrite:
+		return nil, fail(http.StatusBadRequest, "ParameterAlreadyExists", "The parameter already exists")
+	}
+	p.value, p.version = in.Value, p.version+1
+	return object{"Version": p.version}, nil
+}
+
+func (q *request) getParameter(in parameterInput) (any, error) {
+	p, err := q.parameter(in.Name)
+	if err != nil || p == nil {
+		return nil, cmp.Or(err, errNoParameter)
+	}
+	return object{"Parameter": object{"Name": in.Name, "Type": "String", "Value": p.value, "Version": p.version}}, nil
+}
+
+func (q *request) deleteParameter(in parameterInput) (any, error) {
+	if p, err := q.parameter(in.Name); err != nil || p == nil {
+		return nil, cmp.Or(err, errNoParameter)
+	}
+	delete(q.region(q.Region).parameters, in.Name)
+	return object{}, nil
+}
+
+type secret struct{ arn, value string }
+
+// SetSecret creates or rotates a secret, under a customer's KMS key.
+func (c *Cloud) SetSecret(region, name, value string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.region(region).setSecret(name, value)
+}
+
+func (r *region) setSecret(name, value string) {
+	r.secrets[name] = secret{ARN("secretsmanager", r.name, "secret:"+name+"-AbCdEf"), value}
+}
+
+func (q *request) createSecret(in struct{ Name, SecretString string }) (any, error) {
+	q.region(q.Region).setSecret(in.Name, in.SecretString)
+	return object{"Name": in.Name, "ARN": q.region(q.Region).secrets[in.Name].arn}, nil
+}
+
+func (q *request) getSecretValue(in struct{ SecretID string }) (any, error) {
+	for name, s := range q.region(q.Region).secrets {
+		if in.SecretID == name || in.SecretID == s.arn {
+			return object{"ARN": s.arn, "Name": name, "SecretString": s.value}, cmp.Or(q.allow(s.arn, nil), q.decrypt("secretsmanager", "SecretARN", s.arn))
+		}
+	}
+	return nil, fail(http.StatusBadRequest, "ResourceNotFoundException", "Secrets Manager can't find the specified secret.")
+}
+
+// Event is an event that was put on the bus.
+type Event struct{ Source, DetailType, Detail string }
+
+// Events returns the latest events, oldest first.
+func (c *Cloud) Events() []Event {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.events)
+}
+
+func (q *request) putEvents(in struct{ Entries []Event }) (any, error) {
+	if len(in.Entries) < 1 || len(in.Entries) > 10 {
+		return nil, fail(http.StatusBadRequest, "ValidationException", "Give 1 to 10 entries")
+	}
+	var results []object
+	for _, e := range in.Entries {
+		if err := q.allow(ARN("events", q.Region, "event-bus/default"), map[string]string{"events:source": e.Source}); err != nil {
+			return nil, err
+		}
+		if !json.Valid([]byte(e.Detail)) {
+			results = append(results, object{"ErrorCode": "MalformedDetail"})
+			continue
+		}
+		q.events = append(q.events[max(len(q.events)-9999, 0):], e)
+		results = append(results, object{"EventId": q.nextID()})
+	}
+	return object{"Entries": results}, nil
+}

@@ -1,0 +1,209 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/restock/restock/internal/awsx"
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/lifecycle"
+	"github.com/restock/restock/internal/sandbox/cloud"
+	"github.com/restock/restock/internal/state"
+)
+
+// assetBucket stands for the CDK's. It is no part of any stack.
+const assetBucket = "cdk-assets"
+
+// Stack does to the sandbox what CloudFormation would do with restock's template.
+type Stack struct {
+	*cloud.Stack
+	Name string
+	// LogicalID is the custom resource's.
+	LogicalID string
+	// HandedOver are repositories that the stack deletes, after the custom resource.
+	HandedOver []string
+	// Properties are the custom resource's, as last staged.
+	Properties              state.Properties
+	LayerQueue, MirrorQueue *cloud.Queue
+	// Wrap, if set, stands between each function and its callers.
+	Wrap func(spec function.Spec, env function.Env, f cloud.Function) cloud.Function
+
+	sandbox *Sandbox
+	config  *config.Config
+	created bool
+	// unplug stops the triggers, and abort the invocations that they started.
+	unplug, abort context.CancelFunc
+}
+
+// NewStack returns a stack with nothing in it. If it is nested, root is the top one.
+func (s *Sandbox) NewStack(name string, root *cloud.Stack) *Stack {
+	st := &Stack{Stack: s.CreateStack(s.Region, name, root), Name: name, LogicalID: "Lifecycle", sandbox: s, unplug: func() {}, abort: func() {}}
+	queue := func(spec function.Spec) *cloud.Queue {
+		options := cloud.QueueOptions{Region: s.Region, Visibility: 6 * spec.Timeout, MaxReceives: function.MaxReceives}
+		if !s.Faithful {
+			options.MaxDelay = time.Second
+		}
+		return s.CreateQueue(st.FunctionName(spec), options)
+	}
+	st.LayerQueue, st.MirrorQueue = queue(function.LayerPublisher), queue(function.ImageMirror)
+	return st
+}
+
+// FunctionName returns the name of one of the stack's functions, and of its queue.
+func (st *Stack) FunctionName(spec function.Spec) string {
+	return st.Name + "-" + spec.Name + "-" + path.Base(st.ID)
+}
+
+// Deploy creates or updates the stack. After a failure it rolls back.
+func (st *Stack) Deploy(ctx context.Context, cfg *config.Config) error {
+	previous, verb, request := st.config, "CREATE", cfn.RequestCreate
+	if st.created {
+		verb, request = "UPDATE", cfn.RequestUpdate
+	}
+	st.SetStatus(verb + "_IN_PROGRESS")
+	err := st.apply(ctx, cfg, request)
+	switch {
+	case err == nil:
+		st.created = true
+		st.SetStatus(verb + "_COMPLETE")
+		return st.Plug()
+	case st.created:
+		st.SetStatus("UPDATE_ROLLBACK_IN_PROGRESS")
+		err = errors.Join(err, st.apply(ctx, previous, cfn.RequestUpdate), st.Plug())
+		st.SetStatus("UPDATE_ROLLBACK_COMPLETE")
+	default:
+		st.SetStatus("ROLLBACK_IN_PROGRESS")
+		err = errors.Join(err, st.Send(ctx, cfn.RequestDelete))
+		st.SetStatus("ROLLBACK_COMPLETE")
+	}
+	return err
+}
+
+func (st *Stack) apply(ctx context.Context, cfg *config.Config, request cfn.RequestType) error {
+	if err := st.Stage(cfg); err != nil {
+		return err
+	}
+	return st.Send(ctx, request)
+}
+
+// Stage puts in place all that the custom resource depends on.
+func (st *Stack) Stage(cfg *config.Config) error {
+	s, asset := st.sandbox, cfg.Encode()
+	key := fmt.Sprintf("%x.json", sha256.Sum256(asset))
+	s.CreateBucket(assetBucket, cloud.BucketOptions{Region: s.Region})
+	if err := s.PutObject(assetBucket, key, asset); err != nil {
+		return err
+	}
+	st.unplug()
+	st.config, st.Properties = cfg, state.Properties{
+		Config: "s3://" + assetBucket + "/" + key, LayersOnDestroy: cfg.Layers.OnDestroy, MirrorOnDestroy: cfg.Mirror.OnDestroy,
+		Bucket:    cmp.Or(cfg.Layers.Bucket, st.Name+"-zips-"+path.Base(st.ID)),
+		OwnBucket: strconv.FormatBool(cfg.Layers.Bucket == ""), HandedOver: st.HandedOver,
+		LayerFunction: st.FunctionName(function.LayerPublisher), MirrorFunction: st.FunctionName(function.ImageMirror),
+		LayerQueue: st.LayerQueue.URL, MirrorQueue: st.MirrorQueue.URL,
+	}
+	// A bucket that exists keeps its settings. If it delivers events, the rule now takes them.
+	options, exists := s.Bucket(st.Properties.Bucket)
+	if !exists {
+		options = cloud.BucketOptions{Region: s.Region, Versioned: cfg.Layers.Bucket == ""}
+	}
+	if !exists || options.Notify != nil {
+		options.Notify = st.notifier(st.Properties.Bucket)
+	}
+	s.CreateBucket(st.Properties.Bucket, options)
+	for _, spec := range []function.Spec{function.LayerPublisher, function.ImageMirror, function.StackLifecycle} {
+		f, err := st.build(spec)
+		if err != nil {
+			return err
+		}
+		s.SetFunction(st.FunctionName(spec), f)
+	}
+	return nil
+}
+
+// Send gives the custom resource a request, and waits for its answer.
+func (st *Stack) Send(ctx context.Context, request cfn.RequestType) error {
+	url, answers := st.sandbox.ResponseURL()
+	event := map[string]any{
+		"RequestType": request, "RequestId": rand.Text(), "ResponseURL": url, "StackId": st.ID,
+		"ResourceType": "Custom::Restock", "LogicalResourceId": st.LogicalID, "ResourceProperties": st.Properties,
+	}
+	physicalID := "restock-" + st.LogicalID
+	if request != cfn.RequestCreate {
+		event["PhysicalResourceId"] = physicalID
+	}
+	if err := st.InvokeAsync(ctx, function.StackLifecycle, event); err != nil {
+		return err
+	}
+	select {
+	case body := <-answers:
+		var answer cfn.Response
+		switch err := json.Unmarshal(body, &answer); {
+		case err != nil:
+			return err
+		case answer.PhysicalResourceID != physicalID:
+			return fmt.Errorf("the physical ID changed to %q", answer.PhysicalResourceID)
+		case answer.Status != cfn.StatusSuccess:
+			return errors.New(answer.Reason)
+		}
+		return nil
+	case <-time.After(lifecycle.ServiceTimeout):
+		return errors.New("the custom resource did not answer")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Destroy deletes the stack. Like CloudFormation, it fails on a bucket or a
+// repository that is not empty.
+func (st *Stack) Destroy(ctx context.Context) error {
+	st.SetStatus("DELETE_IN_PROGRESS")
+	if st.unplug(); !st.sandbox.Faithful {
+		st.abort() // nobody wants to wait for a copy to notice the marker
+	}
+	err := st.Send(ctx, cfn.RequestDelete)
+	cfg := st.sandbox.AWS("cloudformation")
+	if p := st.Properties; err == nil && p.OwnBucket == "true" && p.LayersOnDestroy == config.Delete {
+		_, err = awsx.S3(cfg).DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &p.Bucket})
+	}
+	for _, name := range st.HandedOver {
+		if err == nil {
+			_, err = ecr.NewFromConfig(cfg).DeleteRepository(ctx, &ecr.DeleteRepositoryInput{RepositoryName: &name})
+		}
+	}
+	if err != nil {
+		st.SetStatus("DELETE_FAILED")
+		return err
+	}
+	st.SetStatus("DELETE_COMPLETE")
+	return nil
+}
+
+// Idle waits until both queues are drained.
+func (st *Stack) Idle(ctx context.Context) error {
+	return errors.Join(st.LayerQueue.Drain(ctx), st.MirrorQueue.Drain(ctx))
+}
+
+// Holdings is the inventory without the bucket that stands for the CDK's.
+func (s *Sandbox) Holdings() []cloud.Holding {
+	all := []cloud.Holding{}
+	for _, h := range s.Inventory() {
+		if h.Name != assetBucket {
+			all = append(all, h)
+		}
+	}
+	return all
+}

@@ -1,0 +1,136 @@
+package scan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/restock/restock/internal/imageref"
+	"github.com/restock/restock/internal/text"
+)
+
+// Rewrite points every image that is not in doubt at its repository on host.
+// All other bytes stay as they are: comments, quoting, line ends and encoding.
+func Rewrite(file string, raw []byte, host string, target func(imageref.Ref) string) ([]byte, Result, error) {
+	before, err := scanRaw(file, raw)
+	if err != nil {
+		return nil, Result{}, err
+	}
+	source, err := text.UTF8(raw)
+	if err != nil {
+		return nil, Result{}, err
+	}
+	out := newEditor(source)
+	for _, hit := range before.Hits {
+		if hit.Doubt != "" {
+			continue
+		}
+		name := strings.TrimSuffix(target(hit.Ref), hit.tail)
+		if hit.registry != nil {
+			out.replace(span{hit.registry, 0, len(hit.registry.Value)}, host)
+		} else {
+			name = host + "/" + name
+		}
+		out.replace(hit.name, name)
+	}
+	rewritten := out.bytes()
+	if enc := text.Encoding(raw); enc != nil {
+		if rewritten, err = enc.NewEncoder().Bytes(rewritten); err != nil {
+			return nil, Result{}, err
+		}
+	}
+
+	// Editing text is only safe if reading it again gives what was meant.
+	after, err := scanRaw(file, rewritten)
+	for _, hit := range before.Hits {
+		want := imageref.Ref{Host: host, Tag: hit.Ref.Tag, Digest: hit.Ref.Digest}
+		if hit.Doubt != "" {
+			continue
+		}
+		want.Path = target(hit.Ref)
+		i := slices.IndexFunc(after.Hits, func(h Hit) bool { return h.Path == hit.Path && h.Line == hit.Line && h.Ref == want })
+		if err != nil || i < 0 {
+			return nil, Result{}, fmt.Errorf("%s:%d: %q cannot be rewritten in place, since it is escaped, folded or shared; write it out plainly", file, hit.Line, hit.Text)
+		}
+		after.Hits = after.Hits[i+1:]
+	}
+	return rewritten, before, nil
+}
+
+func scanRaw(file string, raw []byte) (Result, error) {
+	r := &Reader{}
+	err := r.stream(file, bytes.NewReader(raw))
+	return r.result, err
+}
+
+// editor turns positions in parsed nodes into edits of the text they came from.
+type editor struct {
+	source []byte
+	lines  []int // where each starts
+	edits  []edit
+	// The last position that was looked up. JSON may be all on one line.
+	line, column, offset int
+}
+
+type edit struct {
+	start, end int
+	with       string
+}
+
+var (
+	lineBreak = regexp.MustCompile("\r\r\n|\r\n|[\r\n\u0085\u2028\u2029]")
+	// What stands before a scalar's text: an anchor, a tag, a block scalar's header.
+	preamble = regexp.MustCompile(`^(?:[&!]\S*\s+)*(?:[|>][^\r\n]*)?`)
+)
+
+func newEditor(source []byte) *editor {
+	e := &editor{source: source, lines: []int{0}}
+	for _, at := range lineBreak.FindAllIndex(source, -1) {
+		e.lines = append(e.lines, at[1])
+	}
+	return e
+}
+
+func (e *editor) locate(n *yaml.Node) int {
+	if e.line != n.Line || e.column > n.Column {
+		e.line, e.column, e.offset = n.Line, 1, e.lines[min(n.Line, len(e.lines))-1]
+	}
+	for e.column < n.Column && e.offset < len(e.source) {
+		r, size := utf8.DecodeRune(e.source[e.offset:])
+		if e.offset += size; r != '\uFEFF' {
+			e.column++
+		}
+	}
+	return e.offset + len(preamble.Find(e.source[e.offset:]))
+}
+
+// replace finds the span by counting: if it is the value's third "nginx", it is the text's third too.
+func (e *editor) replace(s span, with string) {
+	old, at := []byte(s.node.Value[s.start:s.end]), e.locate(s.node)
+	for range strings.Count(s.node.Value[:s.end], string(old)) {
+		i := bytes.Index(e.source[at:], old)
+		if i < 0 {
+			return
+		}
+		at += i + len(old)
+	}
+	e.edits = append(e.edits, edit{at - len(old), at, with})
+}
+
+func (e *editor) bytes() []byte {
+	slices.SortStableFunc(e.edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
+	var out []byte
+	done := 0
+	for _, edit := range e.edits {
+		if edit.start >= done { // an alias repeats its anchor's edit
+			out, done = append(append(out, e.source[done:edit.start]...), edit.with...), edit.end
+		}
+	}
+	return append(out, e.source[done:]...)
+}

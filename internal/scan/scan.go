@@ -1,0 +1,77 @@
+// Package scan finds the container images that Kubernetes manifests use, and
+// points them at a mirror.
+package scan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/restock/restock/internal/imageref"
+	"github.com/restock/restock/internal/yamldoc"
+)
+
+// A Hit is one mention of an image.
+type Hit struct {
+	Ref imageref.Ref `json:"-"`
+	// Text is the reference as it is written.
+	Text   string `json:"text"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Object string `json:"object,omitempty"` // such as Deployment/grafana
+	Path   string `json:"path"`
+	// Doubt says why this may not be an image. If it is empty, it is one.
+	Doubt string `json:"doubt,omitempty"`
+
+	// name is where the repository is written. If the reference is split over
+	// several fields, registry is that field and tail what follows name's part.
+	name     span
+	registry *yaml.Node
+	tail     string
+}
+
+// span is part of a scalar's value.
+type span struct {
+	node       *yaml.Node
+	start, end int
+}
+
+// Result is what was found in some input.
+type Result struct {
+	Hits []Hit
+	// Objects counts the Kubernetes objects that were read.
+	Objects int
+}
+
+// Lines that Helm prints around its output, and that end up in a pipe.
+var banner = regexp.MustCompile(`^((Pulled|Digest|WARNING|Warning): |\w+\.go:\d+: |level=\w+ |[IWE]\d{4} \d\d:|(Saving|Getting|Downloading|Deleting|Hang tight|Update Complete)[^:\n]*(://\S*)?$)`)
+
+// Text scans a stream of YAML or JSON that text.Read has cleaned.
+func Text(file string, data []byte) (Result, error) {
+	w := walker{file: file}
+	for doc, err := range yamldoc.Documents(withoutBanners(data)) {
+		if bad, ok := errors.AsType[*yamldoc.Error](err); ok {
+			return Result{}, fmt.Errorf("%s:%d: %s", file, bad.Line, bad.Message)
+		}
+		if message := yamldoc.String(yamldoc.Get(doc, "Error")); message != "" && yamldoc.Get(doc, "kind") == nil {
+			return Result{}, fmt.Errorf("%s:%d: this is an error message, not a manifest: %s", file, doc.Line, message)
+		}
+		w.walk(doc, scope{})
+	}
+	return w.Result, nil
+}
+
+// withoutBanners leaves the lines' ends, so that line numbers stay true.
+func withoutBanners(data []byte) []byte {
+	out := make([]byte, 0, len(data))
+	for line := range bytes.Lines(data) {
+		if content := bytes.TrimSuffix(line, []byte("\n")); line[0] != ' ' && banner.Match(content) {
+			line = line[len(content):]
+		}
+		out = append(out, line...)
+	}
+	return out
+}
