@@ -20,10 +20,11 @@ const formatVersion = 1
 
 // Config is a checked configuration, complete in itself.
 type Config struct {
-	Version int          `json:"version"`
-	Name    string       `json:"name"`
-	Layers  LayerConfig  `json:"layers"`
-	Mirror  MirrorConfig `json:"mirror"`
+	Version      int          `json:"version"`
+	Name         string       `json:"name"`
+	Architecture string       `json:"architecture"`
+	Layers       LayerConfig  `json:"layers"`
+	Mirror       MirrorConfig `json:"mirror"`
 }
 
 // Encode returns the Config's JSON form. Equal configurations give equal bytes.

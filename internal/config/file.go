@@ -6,9 +6,10 @@ package config
 
 // File is restock.yaml. Every field is optional.
 type File struct {
-	Name   string `json:"name,omitempty" jsonschema:"Names the stack and its parameters. Default: restock."`
-	Layers Layers `json:"layers,omitzero" jsonschema:"Zips that become Lambda layers."`
-	Mirror Mirror `json:"mirror,omitzero" jsonschema:"Images that are copied into ECR."`
+	Name         string `json:"name,omitempty" jsonschema:"Names the stack and its parameters. Default: restock."`
+	Architecture string `json:"architecture,omitempty" enum:"arm64 x86_64" jsonschema:"What restock's own functions run on. Default: arm64."`
+	Layers       Layers `json:"layers,omitzero" jsonschema:"Zips that become Lambda layers."`
+	Mirror       Mirror `json:"mirror,omitzero" jsonschema:"Images that are copied into ECR."`
 }
 
 // Layers says which zips become layers, and how.

@@ -40,6 +40,7 @@ func (c *checker) resolve(f File, dir string) (*Config, error) {
 	case strings.HasPrefix(cfg.Name, "aws"), strings.HasPrefix(cfg.Name, "ssm"):
 		c.bad("name", cfg.Name, "starts with a prefix that Parameter Store reserves; start it with something other than aws or ssm")
 	}
+	cfg.Architecture = c.oneOf("architecture", f.Architecture, "arm64", "x86_64")
 	cfg.Layers = c.layers(f.Layers)
 	cfg.Mirror = c.mirror(f.Mirror, dir)
 	if err := c.err(); err != nil {

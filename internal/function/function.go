@@ -42,6 +42,9 @@ var (
 	StackLifecycle = Spec{Name: "stack-lifecycle", Timeout: 15 * time.Minute, MemoryMiB: 256, Workers: 1}
 )
 
+// All lists the functions.
+var All = []Spec{LayerPublisher, ImageMirror, StackLifecycle}
+
 // How the queues deliver.
 const (
 	BatchSize   = 10

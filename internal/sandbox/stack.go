@@ -124,7 +124,7 @@ func (st *Stack) Stage(cfg *config.Config) error {
 		options.Notify = st.notifier(st.Properties.Bucket)
 	}
 	s.CreateBucket(st.Properties.Bucket, options)
-	for _, spec := range []function.Spec{function.LayerPublisher, function.ImageMirror, function.StackLifecycle} {
+	for _, spec := range function.All {
 		f, err := st.build(spec)
 		if err != nil {
 			return err

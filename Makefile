@@ -1,0 +1,80 @@
+CONFIG ?= restock.yaml
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+# Tools are pinned here and installed under .tools, so that go.mod stays free of them.
+TOOLS := $(CURDIR)/.tools
+CDK_VERSION := 2.1149.0
+LINT_VERSION := v2.15.0
+CDK_DIR := $(TOOLS)/cdk-$(CDK_VERSION)
+LINT_DIR := $(TOOLS)/golangci-lint-$(LINT_VERSION)
+PYTHON_TOOLS := ministack-1.5.33 cfn-lint-1.58.0 awscli-1.45.11
+TOOLS_PATH := $(subst : ,:,$(PYTHON_TOOLS:%=$(TOOLS)/%/bin:))$(CDK_DIR)/node_modules/.bin
+
+export CDK_DISABLE_CLI_TELEMETRY := true
+export CDK_DISABLE_VERSION_CHECK := true
+export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 1
+CDK = "$(CDK_DIR)/node_modules/.bin/cdk" --no-notices --context config="$(CONFIG)"
+
+.PHONY: build demo test test-deploy test-real bench lint synth bootstrap deploy destroy dist schema cdk-cli python-tools linter
+
+build:
+	go build -o bin/restock ./cmd/restock
+
+demo: build
+	bin/restock demo $(if $(ZIP),"$(ZIP)")
+
+# The construct has no concurrency, and the CDK is slow to compile twice. The
+# property test is too slow under the race detector to run in full there.
+test:
+	go test -race $$(go list ./... | grep -v -e /infra -e /internal/e2e)
+	go test ./infra/... ./internal/e2e
+	go test ./internal/layer -run Schedules -schedules 1000
+
+test-deploy: cdk-cli python-tools
+	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run Deploy ./internal/e2e
+
+# Needs Debian's packages, PyPI, npm, and cosign, oras, helm and skopeo on PATH.
+test-real: python-tools
+	PATH="$(TOOLS_PATH):$$PATH" go test -tags real -count 1 -timeout 40m -v -run Real ./internal/e2e
+
+bench:
+	go run ./internal/bench $(BENCH)
+
+lint: linter
+	go vet -tags deploy,real ./...
+	"$(LINT_DIR)/golangci-lint" run
+
+synth: cdk-cli
+	$(CDK) synth --quiet
+
+bootstrap: cdk-cli
+	$(CDK) bootstrap
+
+# Without a terminal, the CDK cannot ask for confirmation.
+deploy: cdk-cli
+	$(CDK) deploy $$([ -t 0 ] || echo --require-approval never)
+
+destroy: cdk-cli build
+	bin/restock plan --destroy --if-deployed --config "$(CONFIG)"
+	$(CDK) destroy $$([ -t 0 ] || echo --force)
+
+dist:
+	go run ./internal/dist -version "$(VERSION)" $(PLATFORMS)
+
+schema:
+	go run ./cmd/restock schema > docs/restock.schema.json
+
+cdk-cli:
+	@test -x "$(CDK_DIR)/node_modules/.bin/cdk" || npm install --silent --no-audit --no-fund --prefix "$(CDK_DIR)" aws-cdk@$(CDK_VERSION)
+
+linter:
+	@test -x "$(LINT_DIR)/golangci-lint" || GOBIN="$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# One environment each, since they pin different versions of botocore.
+python-tools:
+	@for tool in $(PYTHON_TOOLS); do \
+		dir="$(TOOLS)/$$tool"; \
+		test -f "$$dir/installed" || { python3 -m venv --clear "$$dir" && "$$dir/bin/pip" install --quiet "$${tool%-*}==$${tool##*-}" && touch "$$dir/installed"; } || exit 1; \
+	done

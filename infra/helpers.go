@@ -1,0 +1,59 @@
+package infra
+
+import (
+	"fmt"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
+	"github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/restock/restock/internal/imageref"
+	"github.com/restock/restock/internal/state"
+)
+
+func allow(grantee awsiam.IGrantable, grants ...grant) {
+	for _, g := range grants {
+		grantee.GrantPrincipal().AddToPrincipalPolicy(g.statement())
+	}
+}
+
+// GrantUpload lets grantee upload layers' zips, and nothing else.
+func (p *Publisher) GrantUpload(grantee awsiam.IGrantable) {
+	allow(grantee, grant{actions: "s3:PutObject s3:AbortMultipartUpload", on: p.zipARNs()})
+	if p.props.Key != nil {
+		// A multipart upload decrypts too.
+		allow(grantee, grant{actions: "kms:GenerateDataKey kms:Decrypt", on: list(*p.props.Key.KeyArn())})
+	}
+}
+
+// GrantPull lets grantee pull every mirrored image, and so run `restock verify`.
+func (p *Publisher) GrantPull(grantee awsiam.IGrantable) {
+	allow(grantee, ecrLogin, grant{actions: pullActions, on: list(p.arn("ecr", "repository/*")), when: p.owned()})
+}
+
+// CurrentLayer returns the version of a layer that is current whenever scope's
+// stack is deployed. The layer must have been published by then, so use it in
+// another stack than the publisher's, and deploy that again to take up a new version.
+func (p *Publisher) CurrentLayer(scope constructs.Construct, id, layer string) awslambda.ILayerVersion {
+	arn := awsssm.StringParameter_ValueForStringParameter(scope, new(state.Parameter(p.config.Name, layer)), nil)
+	return awslambda.LayerVersion_FromLayerVersionArn(scope, &id, arn)
+}
+
+// ImageURI returns the mirror's name for an upstream image, such as
+// "grafana/grafana:9.0.5". It fails if the configuration does not select it.
+func (p *Publisher) ImageURI(image string) (*string, error) {
+	ref, err := imageref.Parse(image)
+	if err != nil {
+		return nil, fmt.Errorf("restock: the image %q %w", image, err)
+	}
+	target, selected := p.config.Mirror.Target(ref)
+	if !selected {
+		return nil, fmt.Errorf("restock: %s is not mirrored; add it to mirror.images", ref.OrLatest())
+	}
+	host := p.config.Mirror.Registry
+	if host == "" {
+		host = fmt.Sprintf("%s.dkr.ecr.%s.%s", *p.stack.Account(), *p.stack.Region(), *p.stack.UrlSuffix())
+	}
+	return new(host + "/" + target + ref.OrLatest().Version()), nil
+}

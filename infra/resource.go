@@ -1,0 +1,82 @@
+package infra
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsecr"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/lifecycle"
+)
+
+// addResource adds the custom resource. It is created after, and so deleted
+// before, everything that it needs.
+func (p *Publisher) addResource() {
+	// The function depends on its role's main policy, which therefore cannot name it.
+	goOn := awsiam.NewPolicy(p.cleaner.scope, new("InvokeSelf"), &awsiam.PolicyProps{
+		Roles:      &[]awsiam.IRole{p.cleaner.role.Role},
+		Statements: &[]awsiam.PolicyStatement{grant{actions: "lambda:InvokeFunction", on: list(*p.cleaner.FunctionArn())}.statement()},
+	})
+	resource := awscdk.NewCustomResource(p.Construct, new("Lifecycle"), &awscdk.CustomResourceProps{
+		ResourceType: new("Custom::Restock"), ServiceToken: p.cleaner.FunctionArn(), ServiceTimeout: seconds(lifecycle.ServiceTimeout),
+		// These are the fields of state.Properties.
+		Properties: &map[string]any{
+			"Config": p.configLocation(), "LayersOnDestroy": p.config.Layers.OnDestroy, "MirrorOnDestroy": p.config.Mirror.OnDestroy,
+			"Bucket": p.bucket.BucketName(), "OwnBucket": strconv.FormatBool(p.ownBucket),
+			"LayerFunction": p.layers.FunctionName(), "MirrorFunction": p.mirror.FunctionName(),
+			"LayerQueue": p.layers.queue.QueueUrl(), "MirrorQueue": p.mirror.queue.QueueUrl(),
+		},
+	})
+	resource.Node().AddDependency(goOn)
+	p.resource = resource.Node().DefaultChild().(awscdk.CfnResource)
+}
+
+// EmptyOnDestroy has restock empty one of the stack's own repositories before
+// CloudFormation deletes it. Synth fails unless the repository is defined in
+// the same stack with RemovalPolicy DESTROY, and mirror.onDestroy is delete.
+//
+// It also sets the repository's EmptyOnDelete, for a push that comes after
+// restock's last listing. From then on CloudFormation deletes the images
+// whenever it deletes the repository, also when an update removes or renames it.
+func (p *Publisher) EmptyOnDestroy(repository awsecr.IRepository) {
+	resource, _ := repository.Node().DefaultChild().(awsecr.CfnRepository)
+	check := &handOver{publisher: p, repository: repository, resource: resource}
+	p.Node().AddValidation(check)
+	if check.misplaced() {
+		return
+	}
+	resource.SetEmptyOnDelete(true)
+	p.cleaner.role.allow(grant{actions: emptyActions, on: list(*repository.RepositoryArn())})
+	p.handedOver = append(p.handedOver, repository.RepositoryName())
+	p.resource.AddPropertyOverride(new("HandedOver"), p.handedOver)
+}
+
+// handOver is checked at synth, when the repository's removal policy is final.
+type handOver struct {
+	publisher  *Publisher
+	repository awsecr.IRepository
+	resource   awsecr.CfnRepository
+}
+
+func (h *handOver) misplaced() bool {
+	return h.resource == nil || *awscdk.Stack_Of(h.resource).Node().Path() != *h.publisher.stack.Node().Path()
+}
+
+// Validate implements constructs.IValidation.
+func (h *handOver) Validate() *[]*string {
+	var problem string
+	switch {
+	case h.misplaced():
+		problem = "is not defined in the publisher's stack; define it there, or do not hand it over"
+	case h.resource.CfnOptions().DeletionPolicy() != awscdk.CfnDeletionPolicy_DELETE:
+		problem = "is retained when the stack is deleted; give it RemovalPolicy DESTROY, or do not hand it over"
+	case h.publisher.config.Mirror.OnDestroy != config.Delete:
+		problem = "would lose its images although mirror.onDestroy is retain; set that to delete, or do not hand it over"
+	default:
+		return &[]*string{}
+	}
+	return &[]*string{new(fmt.Sprintf("EmptyOnDestroy: the repository %s %s", *h.repository.Node().Path(), problem))}
+}
