@@ -67,6 +67,9 @@ func (st *Stack) FunctionName(spec function.Spec) string {
 	return st.Name + "-" + spec.Name + "-" + path.Base(st.ID)
 }
 
+// OwnBucket returns the name that the template's bucket for zips gets.
+func (st *Stack) OwnBucket() string { return st.Name + "-zips-" + path.Base(st.ID) }
+
 // Deploy creates or updates the stack. After a failure it rolls back.
 func (st *Stack) Deploy(ctx context.Context, cfg *config.Config) error {
 	previous, verb, request := st.config, "CREATE", cfn.RequestCreate
@@ -110,7 +113,7 @@ func (st *Stack) Stage(cfg *config.Config) error {
 	st.unplug()
 	st.config, st.Properties = cfg, state.Properties{
 		Config: "s3://" + assetBucket + "/" + key, LayersOnDestroy: cfg.Layers.OnDestroy, MirrorOnDestroy: cfg.Mirror.OnDestroy,
-		Bucket:    cmp.Or(cfg.Layers.Bucket, st.Name+"-zips-"+path.Base(st.ID)),
+		Bucket:    cmp.Or(cfg.Layers.Bucket, st.OwnBucket()),
 		OwnBucket: strconv.FormatBool(cfg.Layers.Bucket == ""), HandedOver: st.HandedOver,
 		LayerFunction: st.FunctionName(function.LayerPublisher), MirrorFunction: st.FunctionName(function.ImageMirror),
 		LayerQueue: st.LayerQueue.URL, MirrorQueue: st.MirrorQueue.URL,
