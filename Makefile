@@ -29,15 +29,15 @@ demo: build
 # property test is too slow under the race detector to run in full there.
 test:
 	go test -race $$(go list ./... | grep -v -e /infra -e /internal/e2e)
-	go test ./infra/... ./internal/e2e
-	go test ./internal/layer -run Schedules -schedules 1000
+	go test ./infra/... ./internal/e2e ./internal/layer ./internal/lifecycle
+
 
 test-deploy: cdk-cli python-tools
-	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run Deploy ./internal/e2e
+	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run '^TestDeploy$$' ./internal/e2e
 
 # Needs Debian's packages, PyPI, npm, and cosign, oras, helm and skopeo on PATH.
 test-real: python-tools
-	PATH="$(TOOLS_PATH):$$PATH" go test -tags real -count 1 -timeout 40m -v -run Real ./internal/e2e
+	PATH="$(TOOLS_PATH):$$PATH" go test -tags real -count 1 -timeout 40m -v -run '^TestReal' ./internal/e2e
 
 bench:
 	go run ./internal/bench $(BENCH)

@@ -26,7 +26,7 @@ type miniStack struct {
 }
 
 func startMiniStack(t *testing.T) *miniStack {
-	m := &miniStack{host: freeAddress(t), upstream: New(t).Upstream(false), architecture: strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)}
+	m := &miniStack{host: FreeAddress(t), upstream: New(t).Upstream(false), architecture: strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)}
 	_, port, _ := net.SplitHostPort(m.host)
 	m.env = []string{
 		"AWS_ENDPOINT_URL=http://" + m.host, "AWS_ENDPOINT_URL_S3=http://" + m.host, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
@@ -35,13 +35,12 @@ func startMiniStack(t *testing.T) *miniStack {
 	var log Buffer
 	server := newShell(t, append(m.env, "BIND_HOST=127.0.0.1", "MINISTACK_HOST=127.0.0.1", "GATEWAY_PORT="+port, "SFTP_ENABLED=0", "IOT_MTLS_ENABLED=0")...)
 	server.env = append(server.env, "TMPDIR="+server.dir)
-	server.start(&log, &log, "ministack")
+	server.start(&log, m.host, "ministack")
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(log.Tail())
 		}
 	})
-	awaitPort(t, m.host)
 	newShell(t, m.env...).run("cdk", "bootstrap", "--no-notices", "aws://000000000000/us-east-1")
 	return m
 }
@@ -97,12 +96,12 @@ func (m *miniStack) updates(t *testing.T) {
 	configure("retain", "kept", "dropped")
 	make("deploy")
 	project.run("cfn-lint", "--ignore-checks", "W3005", "--template", "cdk.out/restock.template.json") // the CDK states dependencies that are implied too
-	eventually(t, "the first image", holds("kept", kept))
-	eventually(t, "the second image", holds("dropped", dropped))
+	Eventually(t, "the first image", holds("kept", kept))
+	Eventually(t, "the second image", holds("dropped", dropped))
 	bucket := aws("cloudformation describe-stacks --stack-name restock --query Stacks[0].Outputs[?OutputKey=='Bucket'].OutputValue")
 	sh.write("fonts.zip", string(sample.Python("fonts")))
 	aws("s3 cp fonts.zip s3://" + bucket + "/layers/fonts.zip")
-	eventually(t, "the layer", func() bool { return aws(layerVersions) == "1" })
+	Eventually(t, "the layer", func() bool { return aws(layerVersions) == "1" })
 
 	first, events := assembly(), aws(lastChange)
 	make("deploy")

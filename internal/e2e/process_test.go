@@ -3,16 +3,13 @@ package e2e
 import (
 	"context"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/restock/restock/internal/build"
 	. "github.com/restock/restock/internal/testbed"
@@ -91,39 +88,10 @@ func (s *shell) withPath(dirs ...string) *shell {
 
 func (s *shell) withRestock() *shell { return s.withPath(filepath.Dir(Must(restockBinary())(s.t))) }
 
-// start runs a server, and its children, until the test ends.
-func (s *shell) start(stdout, stderr io.Writer, args ...string) *exec.Cmd {
+// start runs a program until the test ends, and waits for it to listen at addr, if one is given.
+func (s *shell) start(output io.Writer, addr string, args ...string) *exec.Cmd {
 	cmd := s.command(args...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = stdout, stderr, &syscall.SysProcAttr{Setpgid: true}, time.Second
-	OK(s.t, cmd.Start())
-	s.t.Cleanup(func() {
-		if cmd.ProcessState == nil {
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-			_ = cmd.Wait()
-		}
-	})
+	cmd.Stdout, cmd.Stderr = output, output
+	Start(s.t, cmd, addr)
 	return cmd
-}
-
-func freeAddress(t *testing.T) string {
-	l := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer l.Close()
-	return l.Addr().String()
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting for %s", what)
-		}
-	}
-}
-
-func awaitPort(t *testing.T, addr string) {
-	t.Helper()
-	eventually(t, addr, func() bool {
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
 }

@@ -80,8 +80,11 @@ func (r *run) announceRefusal(ctx context.Context, zip object, reasons []string)
 // new current release. A crash before the next save leaves at most a staged copy.
 func (r *run) admit(ctx context.Context) error {
 	// A release that never reached Lambda must not make A, B, A look like two changes.
+	// Its ETag goes with it, in case this upload is overwritten by that one again.
 	if current := r.current(); current != nil && current.ETag != r.zip.etag {
-		dropUnpublished(r.rec, true)
+		if dropUnpublished(r.rec, true); r.current() != current {
+			r.rec.ETag = ""
+		}
 	}
 	judged := func() { r.rec.Key, r.rec.ETag, r.rec.Refusal = r.zip.key, r.zip.etag, nil }
 	refuse := func(reasons ...string) error {

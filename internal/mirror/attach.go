@@ -126,16 +126,20 @@ func (r *run) upstreamMayHave(ctx context.Context) (func(tag string) bool, error
 	})
 }
 
-// upstreamReferrers reads the fallback tag even where there is an API, since
-// it may date from before the registry had one.
-func (r *run) upstreamReferrers(ctx context.Context, subject string, tagged bool) ([]v1.Descriptor, error) {
-	probe, err := r.attaching.probe.Do(struct{}{}, func() (referrersProbe, error) {
+func (r *run) probeReferrers(ctx context.Context, subject string) (referrersProbe, error) {
+	return r.attaching.probe.Do(struct{}{}, func() (referrersProbe, error) {
 		referrers, err := r.src.Referrers(ctx, subject)
 		if errors.Is(err, registry.ErrNoReferrersAPI) {
 			return referrersProbe{}, nil
 		}
 		return referrersProbe{true, subject, referrers}, err
 	})
+}
+
+// upstreamReferrers reads the fallback tag even where there is an API, since
+// it may date from before the registry had one.
+func (r *run) upstreamReferrers(ctx context.Context, subject string, tagged bool) ([]v1.Descriptor, error) {
+	probe, err := r.probeReferrers(ctx, subject)
 	var referrers []v1.Descriptor
 	if probe.subject == subject {
 		referrers = probe.referrers

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -24,11 +25,22 @@ func (r *run) write(ctx context.Context, f facts, image state.Image) (string, er
 	if err != nil {
 		return "", err
 	}
-	if err := r.fill(ctx, m); err != nil {
+	var old *registry.Manifest
+	var reading errgroup.Group
+	if f.ours != "" && f.ours != m.Digest {
+		reading.Go(func() (err error) {
+			if old, err = r.dst.Manifest(ctx, f.ours); errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnsupported) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := cmp.Or(r.fill(ctx, m), reading.Wait()); err != nil {
 		return "", err
 	}
-	if f.ours != "" && f.ours != m.Digest {
-		if err := r.preserve(ctx, f.tag, f.ours); err != nil {
+	// The image that the tag leaves gets one of its own, since lifecycle rules remove untagged images.
+	if old != nil {
+		if err := r.put(ctx, tags.Was(f.tag, f.ours), old); err != nil {
 			return "", err
 		}
 	}
@@ -40,19 +52,6 @@ func (r *run) write(ctx context.Context, f facts, image state.Image) (string, er
 		}
 	}
 	return m.Digest, err
-}
-
-// preserve gives the image that a tag is leaving a tag of its own, since
-// lifecycle rules remove untagged images.
-func (r *run) preserve(ctx context.Context, tag, digest string) error {
-	old, err := r.dst.Manifest(ctx, digest)
-	if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnsupported) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return r.put(ctx, tags.Was(tag, digest), old)
 }
 
 func (r *run) put(ctx context.Context, version string, m *registry.Manifest) error {

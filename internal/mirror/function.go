@@ -82,7 +82,7 @@ func IntoECR(ctx context.Context, cfg aws.Config, mirror *config.MirrorConfig, s
 	}
 	repos := repository.Client{ECR: ecr.NewFromConfig(cfg)}
 	return &Mirror{
-		Client: &registry.Client{Logins: logins.Login}, Host: logins.Home, Store: store,
+		Client: &registry.Client{Logins: logins.Login, MaxChunk: registry.ECRChunk}, Host: logins.Home, Store: store,
 		Inventory: repos.Inventory, Lifecycle: mirror.Lifecycle,
 	}, nil
 }

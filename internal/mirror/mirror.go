@@ -161,6 +161,7 @@ type run struct {
 	empty bool
 
 	listing   memo.Map[struct{}, []string]
+	resolved  memo.Map[string, string]
 	manifests memo.Map[string, *registry.Manifest]
 	pushed    memo.Set[string] // manifests and blobs
 	attaching attaching

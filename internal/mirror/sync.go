@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/later"
 	"github.com/restock/restock/internal/registry"
 	"github.com/restock/restock/internal/state"
@@ -32,11 +31,13 @@ func shuffled(n int) []int { return rand.Perm(n) }
 // syncTags returns each tag's error, and the one that is about them all.
 func (r *run) syncTags(ctx context.Context, rec *state.Repository) (tagErrs []error, err error) {
 	var surveyErr error
-	var wg sync.WaitGroup
+	var survey, ahead sync.WaitGroup
+	defer ahead.Wait()
 	first := len(rec.Tags) == 0 && len(rec.Uploads) == 0
-	wg.Go(func() { surveyErr = r.survey(ctx, first) })
+	survey.Go(func() { surveyErr = r.survey(ctx, first) })
+	r.lookAhead(ctx, rec, &ahead)
 	wanted, listErr := r.wanted(ctx, rec)
-	if wg.Wait(); surveyErr != nil {
+	if survey.Wait(); surveyErr != nil {
 		return nil, surveyErr
 	}
 	r.result.Tags, tagErrs = make([]TagResult, len(wanted)), make([]error, len(wanted))
@@ -58,45 +59,13 @@ func (r *run) syncTags(ctx context.Context, rec *state.Repository) (tagErrs []er
 	return tagErrs, listErr
 }
 
-// survey learns what the destination has, where one request can tell.
-func (r *run) survey(ctx context.Context, first bool) (err error) {
-	if r.Inventory != nil {
-		r.known, err = r.Inventory(ctx, r.repo.Name)
-		r.empty = first && err == nil && len(r.known) == 0
-		return err
-	}
-	if first {
-		// Being wrong about "empty" costs an upload, never correctness.
-		if all, err := r.dst.Tags(ctx); len(all) == 0 && (err == nil || errors.Is(err, registry.ErrNotFound)) {
-			r.known, r.empty = map[string]string{}, true
-		}
-	}
-	return nil
-}
-
-// ours returns the digest that a tag or digest has in the mirror, or "".
-func (r *run) ours(ctx context.Context, version string) (string, error) {
-	if r.known != nil {
-		return r.known[version], nil
-	}
-	return r.dst.Resolve(ctx, version)
-}
-
-func (r *run) upstreamTags(ctx context.Context) ([]string, error) {
-	return r.listing.Do(struct{}{}, func() ([]string, error) {
-		all, err := r.src.Tags(ctx)
-		slices.Sort(all)
-		return all, err
-	})
-}
-
 // wanted gives each wanted tag a record. If the tag list cannot be had, it
 // still returns the tags that need none.
 func (r *run) wanted(ctx context.Context, rec *state.Repository) ([]want, error) {
 	entries := slices.Clone(r.repo.Entries)
 	var upstream []string
 	var listErr error
-	if r.RollBackTo == "" && slices.ContainsFunc(entries, func(e config.Entry) bool { return !e.Selector.IsZero() }) {
+	if r.RollBackTo == "" && r.selects() {
 		upstream, listErr = r.upstreamTags(ctx)
 	}
 	blind := r.RollBackTo != "" || listErr != nil && !errors.Is(listErr, registry.ErrNotFound)
@@ -161,40 +130,20 @@ func (r *run) syncTag(ctx context.Context, w want) (TagResult, error) {
 	return res, later.Failure(w.tag + ": " + res.Error)
 }
 
-// observe resolves the tag on both sides, once. All that follows goes by digest.
-func (r *run) observe(ctx context.Context, f *facts) error {
-	var oursErr, err error
-	var wg sync.WaitGroup
-	wg.Go(func() { f.ours, oursErr = r.ours(ctx, f.tag) })
-	if !f.rec.Held && !f.unlisted {
-		f.upstream.Upstream, err = r.src.Resolve(ctx, cmp.Or(f.pinned, f.tag))
-	}
-	if wg.Wait(); cmp.Or(oursErr, err) != nil || f.upstream.Upstream == "" {
-		return cmp.Or(oursErr, err)
-	}
-	f.upstream.Platforms = strings.Join(f.platforms, ",")
-	switch {
-	case f.upstream.Platforms == "":
-		f.upstream.Digest = f.upstream.Upstream
-	case f.rec.Upstream == f.upstream.Upstream && f.rec.Platforms == f.upstream.Platforms:
-		f.upstream.Digest = f.rec.Digest
-	case f.ours != "" && f.rec.Digest == "":
-		// With no record, only the filtered index can tell whether ours is current.
-		m, err := r.root(ctx, f.upstream)
-		if err != nil {
-			return err
-		}
-		f.upstream.Digest = m.Digest
-	}
-	return nil
-}
-
 func (r *run) carryOut(ctx context.Context, f facts, s step, res *TagResult) (err error) {
 	res.Upstream = f.upstream.Upstream
 	if s.action == Fail {
 		return fmt.Errorf("%s has no %s, and neither has the mirror; check the name", r.repo.Source, cmp.Or(f.pinned, "tag "+f.tag))
 	}
 	if s.action != Skip && !r.DryRun {
+		if f.signatures {
+			// What attach will ask upstream first can be asked during the copy.
+			upstream := s.image.Upstream
+			var ahead sync.WaitGroup
+			defer ahead.Wait()
+			ahead.Go(func() { _, _ = r.upstreamMayHave(ctx) })
+			ahead.Go(func() { _, _ = r.probeReferrers(ctx, upstream) })
+		}
 		s.image.Digest, err = r.write(ctx, f, s.image)
 		switch {
 		case errors.Is(err, registry.ErrImmutable):

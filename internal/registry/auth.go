@@ -94,6 +94,9 @@ func (h *host) RoundTrip(req *http.Request) (*http.Response, error) {
 		if p.header != "" {
 			out.Header.Set("Authorization", p.header)
 		}
+		if likely, _ := ctx.Value(likelyDigest{}).(string); likely != "" {
+			out.Header.Set("If-None-Match", `"`+likely+`"`)
+		}
 		resp, err := h.retrier.RoundTrip(out)
 		if err != nil {
 			return nil, err
@@ -115,8 +118,7 @@ func isRefusal(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-// ping keeps the last attempt's error: for a private address both HTTPS and
-// HTTP are tried, and the first failure says nothing.
+// ping finds out how to log in, and whether a private address speaks plain HTTP.
 func (h *host) ping(ctx context.Context) (*transport.Challenge, error) {
 	challenge, err := transport.Ping(ctx, h.registry, h.retrier)
 	if status(err) == http.StatusNotFound {

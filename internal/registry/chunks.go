@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -16,12 +17,14 @@ import (
 const (
 	// chunkedAbove is the size from which a blob is worth resuming.
 	chunkedAbove = 32 << 20
-	// ECR takes up to 4,200 parts of 5 to 20 MiB.
-	minChunk, maxChunk, maxChunks = 5 << 20, 20 << 20, 4000
+	// ECR takes up to 4,200 parts, of 5 MiB to ECRChunk.
+	minChunk, maxChunk, maxChunks = 5 << 20, 64 << 20, 4000
+	// ECRChunk is the largest part that ECR's API allows.
+	ECRChunk = 20 << 20
 	// chunkTime is how long a chunk should take. After a stop, the one in
 	// flight gets chunkGrace to finish: some registries forget an upload that
 	// is cut inside a request.
-	chunkTime, chunkGrace = 1500 * time.Millisecond, 3500 * time.Millisecond
+	chunkTime, chunkGrace = 2250 * time.Millisecond, 4 * time.Second
 )
 
 // sendChunks uploads a large blob so that a later run can go on with it, which
@@ -52,7 +55,7 @@ func (r *Repository) sendChunks(stop context.Context, t Transfer) error {
 			return err
 		}
 		fits := float64(size) * float64(chunkTime) / float64(max(time.Since(began), time.Millisecond))
-		size = max(min(int64(fits), maxChunk), smallest)
+		size = max(min(int64(fits), cmp.Or(r.host.client.MaxChunk, maxChunk)), smallest)
 	}
 	return r.commit(context.WithValue(ctx, largeCommit{}, true), at.Location, t)
 }

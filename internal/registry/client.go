@@ -31,6 +31,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// ManifestWrites, if set, paces manifest PUTs.
 	ManifestWrites *rate.Limiter
+	// MaxChunk, if set, bounds the parts of a chunked upload.
+	MaxChunk int64
 
 	hosts memo.Map[string, *host]
 }

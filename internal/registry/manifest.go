@@ -85,7 +85,16 @@ func (m *Manifest) MediaType() (types.MediaType, error) { return m.Type, nil }
 // Resolve returns the digest that a tag or digest stands for, or "" if there is
 // none. It costs no pull, unless the registry cannot answer a HEAD.
 func (r *Repository) Resolve(ctx context.Context, version string) (string, error) {
-	desc, err := remote.Head(r.reference(version), r.options(ctx)...)
+	return r.Recheck(ctx, version, "")
+}
+
+// Recheck is Resolve for a tag that is likely to have a known digest. Most
+// registries use the digest as the ETag, and then need not load the manifest.
+func (r *Repository) Recheck(ctx context.Context, version, likely string) (string, error) {
+	desc, err := remote.Head(r.reference(version), r.options(context.WithValue(ctx, likelyDigest{}, likely))...)
+	if status(err) == http.StatusNotModified && likely != "" {
+		return likely, nil
+	}
 	if needsGet(err) {
 		var got *remote.Descriptor
 		if got, err = remote.Get(r.reference(version), r.options(ctx)...); err == nil {
@@ -100,6 +109,9 @@ func (r *Repository) Resolve(ctx context.Context, version string) (string, error
 	}
 	return desc.Digest.String(), nil
 }
+
+// likelyDigest is the context key that makes remote's HEAD conditional.
+type likelyDigest struct{}
 
 // needsGet reports whether a HEAD failed for lack of support, or of a header.
 func needsGet(err error) bool {

@@ -28,17 +28,18 @@ import (
 // go-containerregistry alone, and past the link, so they are not counted.
 type Registry struct {
 	*wan.Link
-	// Host is the address of the link.
-	Host string
+	// Host is the address of the link, and Direct that of the registry behind it.
+	Host, Direct string
 
-	w      *World
-	direct string
-	auth   authn.Authenticator
+	w    *World
+	auth authn.Authenticator
 }
+
+var discardLog = log.New(io.Discard, "", 0)
 
 // Upstream starts an empty registry, with or without the referrers API.
 func (w *World) Upstream(referrers bool) *Registry {
-	return w.behindLink(ggcr.New(ggcr.Logger(log.New(io.Discard, "", 0)), ggcr.WithReferrersSupport(referrers)), authn.Anonymous)
+	return w.behindLink(ggcr.New(ggcr.Logger(discardLog), ggcr.WithReferrersSupport(referrers)), authn.Anonymous)
 }
 
 // Mirror returns the sandbox's ECR. The functions go through its link only if
@@ -54,7 +55,7 @@ func (l ecrLogin) Authorization() (*authn.AuthConfig, error) {
 
 func (w *World) behindLink(handler http.Handler, auth authn.Authenticator) *Registry {
 	link := wan.New(handler)
-	return &Registry{Link: link, Host: w.Serve(link), w: w, direct: w.Serve(handler), auth: auth}
+	return &Registry{Link: link, Host: w.Serve(link), w: w, Direct: w.Serve(handler), auth: auth}
 }
 
 func (r *Registry) options() []remote.Option {
@@ -66,7 +67,7 @@ func (r *Registry) options() []remote.Option {
 }
 
 func (r *Registry) ref(s string) name.Reference {
-	return Must(name.ParseReference(r.direct + "/" + s))(r.w.T)
+	return Must(name.ParseReference(r.Direct + "/" + s))(r.w.T)
 }
 
 // Push writes an image or an index as PATH:TAG or PATH@DIGEST, and returns its digest.
@@ -74,6 +75,16 @@ func (r *Registry) Push(ref string, image remote.Taggable) string {
 	r.w.T.Helper()
 	OK(r.w.T, remote.Push(r.ref(ref), image, r.options()...))
 	return r.Digest(ref)
+}
+
+// Seed writes a whole workload.
+func (r *Registry) Seed(workload Workload) {
+	r.w.T.Helper()
+	todo := map[name.Reference]remote.Taggable{}
+	for ref, image := range workload {
+		todo[r.ref(ref)] = image
+	}
+	OK(r.w.T, remote.MultiWrite(todo, r.options()...))
 }
 
 // Digest returns what a reference points to, or "".

@@ -89,7 +89,7 @@ func (w *World) listen() net.Listener {
 // Serve returns the HOST:PORT of a new server.
 func (w *World) Serve(handler http.Handler) string {
 	listener := w.listen()
-	server := &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0)}
+	server := &http.Server{Handler: handler, ErrorLog: discardLog}
 	go server.Serve(listener) //nolint:errcheck // it returns when the test ends
 	w.T.Cleanup(func() { _ = server.Close() })
 	return listener.Addr().String()

@@ -1,0 +1,236 @@
+package layer_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"pgregory.net/rapid"
+
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/layer"
+	"github.com/restock/restock/internal/queue"
+	"github.com/restock/restock/internal/sample"
+	"github.com/restock/restock/internal/sandbox/cloud"
+	. "github.com/restock/restock/internal/testbed"
+)
+
+func TestMain(m *testing.M) {
+	// Defaults, which the command line can still override.
+	sample.Must(0, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", fmt.Sprint(Size(1000, 30))), flag.Set("rapid.nofailfile", "true")))
+	os.Exit(m.Run())
+}
+
+type fault int
+
+const (
+	none      fault = iota
+	lost            // the request never arrives
+	replyLost       // it lands, and the caller gets an error
+	landsLate       // the caller gets an error, and it lands within the settling time
+)
+
+// A mishap befalls one invocation at its Nth request.
+type mishap struct {
+	At    int
+	Fault fault
+	Dies  bool // nothing that the invocation sends after that arrives
+	// Pause lets the rest of the schedule go on before that request is sent.
+	Pause time.Duration
+}
+
+// unreliable is the network of one invocation.
+type unreliable struct {
+	mishap
+	next aws.HTTPClient
+	late *sync.WaitGroup
+	kill context.CancelFunc
+
+	mu   sync.Mutex
+	sent int
+}
+
+func (u *unreliable) Do(r *http.Request) (*http.Response, error) {
+	u.mu.Lock()
+	u.sent++
+	n := u.sent
+	u.mu.Unlock()
+	broken := errors.New("connection reset")
+	if n == u.At {
+		time.Sleep(u.Pause)
+	}
+	switch {
+	case n > u.At && u.Dies:
+		u.kill()
+		return nil, broken
+	case n != u.At || u.Fault == none:
+		return u.next.Do(r)
+	case u.Fault == lost:
+		return nil, broken
+	}
+	twin := r.Clone(context.Background())
+	if r.Body != nil {
+		twin.Body = io.NopCloser(bytes.NewReader(sample.Must(io.ReadAll(r.Body))))
+	}
+	land := func() {
+		if resp, err := u.next.Do(twin); err == nil {
+			_, _ = io.Copy(io.Discard, resp.Body)
+			_ = resp.Body.Close()
+		}
+	}
+	if u.Fault == replyLost {
+		land()
+	} else {
+		u.late.Go(func() { time.Sleep(layer.SettlingTime - 10*time.Second); land() })
+	}
+	return nil, broken
+}
+
+// rig invokes the publisher by hand, on a bucket that sends no events.
+type rig struct {
+	*World
+	running sync.WaitGroup
+}
+
+func newRig(w *World, defaults string) *rig {
+	w.CreateBucket("theirs", cloud.BucketOptions{Region: Home})
+	OK(w.T, w.Stack.Stage(Config(w.T, "layers: {bucket: theirs, defaults: {%s}}", defaults)))
+	OK(w.T, w.Stack.Send(w.T.Context(), "Create"))
+	return &rig{World: w}
+}
+
+var uploaded = fmt.Sprintf(`{"source":"aws.s3","detail":{"bucket":{"name":"theirs"},"object":{"key":%q}}}`, key)
+
+// invoke returns how many requests the invocation sent.
+func (r *rig) invoke(event string, m mishap) int {
+	ctx, kill := context.WithTimeout(r.T.Context(), function.LayerPublisher.Timeout)
+	defer kill()
+	env := r.Stack.Env(function.LayerPublisher)
+	network := &unreliable{mishap: m, next: env.AWS.HTTPClient, late: &r.running, kill: kill, sent: -1} // the first reads the configuration
+	env.AWS.HTTPClient = network
+	payload := sample.Must(json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{EventSource: "aws:sqs", MessageId: "1", Body: event}}}))
+	sample.Must(sample.Must(layer.New(ctx, env)).Invoke(ctx, payload))
+	return network.sent
+}
+
+// finish lets everything land, and then runs what is queued and one sweep.
+func (r *rig) finish() {
+	r.running.Wait()
+	time.Sleep(function.LayerPublisher.Timeout)
+	r.Stack.LayerQueue.Send(queue.Sweep, 0)
+	ctx, cancel := context.WithCancel(r.T.Context())
+	defer cancel()
+	r.running.Go(func() {
+		for batch := r.Stack.LayerQueue.Receive(ctx, 1); batch != nil; batch = r.Stack.LayerQueue.Receive(ctx, 1) {
+			r.invoke(batch[0].Body, mishap{})
+			r.Stack.LayerQueue.Finish(batch[0].MessageId, true)
+		}
+	})
+	OK(r.T, r.Stack.LayerQueue.Drain(ctx))
+}
+
+func TestEveryCallCanFailInEveryWay(t *testing.T) {
+	attempt := func(t *testing.T, m mishap) (requests int) {
+		Run(t, func(t *testing.T, w *World) {
+			r := newRig(w, "regions: "+west+", shareWith: '111122223333'")
+			w.Put(key, zipA)
+			r.invoke(uploaded, mishap{})
+			w.Put(key, zipB)
+			requests = r.invoke(uploaded, m)
+
+			// At any moment, a pointer names a version that its consumers may use.
+			for _, region := range []string{Home, west} {
+				if w.Pointer(region, "a") == cloud.ARN("lambda", region, "layer:a:2") && len(statements(w, region, 2)) == 0 {
+					t.Errorf("the pointer in %s moved before the grant", region)
+				}
+			}
+			r.invoke(uploaded, mishap{}) // a retry that comes at once
+			r.finish()
+			for _, region := range []string{Home, west} {
+				expect(w, region, 2, 1, 2)
+				Equal(t, "content and grants", []any{w.Content(region, "a", 2), statements(w, region, 2)}, []any{zipB, []string{"restock-111122223333"}})
+			}
+		})
+		return requests
+	}
+	requests := attempt(t, mishap{})
+	if requests < 20 {
+		t.Fatalf("a publish makes %d requests, so the test is not seeing them", requests)
+	}
+	for at := 1; at <= requests; at += Size(1, 4) {
+		for _, fault := range []fault{lost, replyLost, landsLate} {
+			for _, dies := range []bool{true, false} {
+				m := mishap{At: at, Fault: fault, Dies: dies}
+				t.Run(fmt.Sprintf("%+v", m), func(t *testing.T) { attempt(t, m) })
+			}
+		}
+	}
+}
+
+// A step of a schedule may upload, may start an invocation, and then lets time pass.
+// An upload with no invocation is a lost event, and the reverse is a late or repeated one.
+type step struct {
+	Upload string
+	Invoke bool
+	Mishap mishap
+	Then   time.Duration
+}
+
+func TestSchedulesNeverDuplicateAndEndWithTheLastUpload(t *testing.T) {
+	waits := rapid.SampledFrom([]time.Duration{0, 100 * time.Millisecond, 2 * time.Second, 20 * time.Second, 6 * time.Minute, 11 * time.Minute})
+	steps := rapid.Custom(func(t *rapid.T) step {
+		return step{
+			Upload: rapid.SampledFrom([]string{"", "a", "b", "c"}).Draw(t, "upload"), Invoke: rapid.IntRange(0, 3).Draw(t, "invoke") < 3,
+			Mishap: mishap{
+				At: rapid.SampledFrom([]int{9, 10, 8, 11, 7, 12, 6, 13, 5, 14, 4, 3, 2, 1, 15}).Draw(t, "at"), Fault: fault(rapid.IntRange(0, 3).Draw(t, "fault")),
+				Dies: rapid.Bool().Draw(t, "dies"), Pause: rapid.SampledFrom([]time.Duration{0, time.Second, 30 * time.Second}).Draw(t, "pause"),
+			},
+			Then: waits.Draw(t, "then"),
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		schedule, compare := rapid.SliceOfN(steps, 2, 6).Draw(t, "schedule"), rapid.SampledFrom([]string{"content", "etag"}).Draw(t, "compare")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			r := newRig(InBubble(t, Home), "compare: "+compare)
+			uploads := []string{"a"}
+			OK(t, r.PutObject("theirs", key, sample.Python("a")))
+			for _, s := range schedule {
+				if s.Upload != "" {
+					uploads = append(uploads, s.Upload)
+					OK(t, r.PutObject("theirs", key, sample.Python(s.Upload)))
+				}
+				if s.Invoke {
+					r.running.Go(func() { r.invoke(uploaded, s.Mishap) })
+				}
+				time.Sleep(s.Then)
+			}
+			r.finish()
+
+			// The versions are the changes in order, less some that merged.
+			numbers, changes := r.Versions(Home, "a"), slices.Compact(slices.Clone(uploads))
+			var previous []byte
+			for _, number := range numbers {
+				content := r.Content(Home, "a", number)
+				i := slices.IndexFunc(changes, func(source string) bool { return bytes.Equal(sample.Python(source), content) })
+				if i < 0 || bytes.Equal(content, previous) {
+					t.Fatalf("version %d of %v is a duplicate; the uploads were %v\n%s", number, numbers, uploads, r.Output.Tail())
+				}
+				changes, previous = changes[i+1:], content
+			}
+			Equal(t, "the newest version", previous, sample.Python(uploads[len(uploads)-1]))
+			expect(r.World, Home, len(numbers), numbers...)
+		})
+	})
+}

@@ -1,0 +1,42 @@
+package testbed
+
+import (
+	"path/filepath"
+	"runtime"
+
+	"github.com/restock/restock/internal/build"
+	"github.com/restock/restock/internal/function"
+	"github.com/restock/restock/internal/sandbox/cloud"
+)
+
+// Binaries is a folder with the three functions, built for this machine.
+type Binaries string
+
+// BuildFunctions builds the functions as the construct does, but for this machine.
+func BuildFunctions(t TB, dir string) Binaries {
+	t.Helper()
+	source := Must(build.ModuleDir(t.Context()))(t)
+	for _, spec := range function.All {
+		program := build.Program{Package: "functions/" + spec.Name, OS: runtime.GOOS, Arch: runtime.GOARCH}
+		OK(t, program.To(t.Context(), source, Binaries(dir).Path(spec)))
+	}
+	return Binaries(dir)
+}
+
+// Path returns one function's bootstrap.
+func (b Binaries) Path(spec function.Spec) string {
+	return filepath.Join(string(b), spec.Name, "bootstrap")
+}
+
+// Use makes the stack run these binaries from its next deploy on. It returns
+// the emulators, by function, as they are started.
+func (b Binaries) Use(w *World) map[string]*Emulated {
+	running, settings := map[string]*Emulated{}, map[string]function.Settings{}
+	w.Stack.Wrap = func(spec function.Spec, env function.Env, _ cloud.Function) cloud.Function {
+		if running[spec.Name] == nil || settings[spec.Name] != env.Settings {
+			running[spec.Name], settings[spec.Name] = w.Emulate(b.Path(spec), spec, env.Settings), env.Settings
+		}
+		return running[spec.Name].Invoke
+	}
+	return running
+}
