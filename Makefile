@@ -33,9 +33,9 @@ test:
 
 
 test-deploy: cdk-cli python-tools
-	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run '^TestDeploy$$' ./internal/e2e
+	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run '^Test(Deploy|Install)' ./internal/e2e
 
-# Needs Debian's packages, PyPI, npm, and cosign, oras, helm and skopeo on PATH.
+# Needs Debian's packages, PyPI, npm, and cosign 3, oras and helm 4 on PATH.
 test-real: python-tools
 	PATH="$(TOOLS_PATH):$$PATH" go test -tags real -count 1 -timeout 40m -v -run '^TestReal' ./internal/e2e
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +74,9 @@ func (a *app) openMirror(ctx context.Context, to destination) (*runner, error) {
 	m, dir, err := to.local(host, &cfg.Mirror)
 	if err != nil {
 		return nil, err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // the heap is so small that the default collects needlessly often
 	}
 	unlock, err := dir.Lock()
 	return &runner{&cfg.Mirror, dir, func(ctx context.Context, repos []config.Repository, o mirror.Options) ([]*mirror.Result, error) {

@@ -10,28 +10,41 @@ import (
 )
 
 // Target returns the repository that ref is mirrored into, or would be if it
-// were listed, and whether some entry selects it.
+// were listed, and whether some entry is sure to select it.
 func (c *MirrorConfig) Target(ref imageref.Ref) (name string, selected bool) {
+	name, best := c.defaultTarget(ref), otherSource
 	ref, source := ref.OrLatest(), ref.Repository()
 	for _, r := range c.Repositories {
-		if r.Source == source && slices.ContainsFunc(r.Entries, func(e Entry) bool { return e.selects(ref) }) {
-			return r.Name, true
+		for _, e := range r.Entries {
+			if r.Source == source && e.fit(ref) > best {
+				name, best = r.Name, e.fit(ref)
+			}
 		}
 	}
-	// A line in a list would feed the default repository, but an image that is
-	// only pinned differently is likely to be in the one that has its siblings.
-	if i := slices.IndexFunc(c.Repositories, func(r Repository) bool { return r.Source == source }); i >= 0 {
-		return c.Repositories[i].Name, false
-	}
-	return c.defaultTarget(ref), false
+	return name, best == certain
 }
 
-func (e Entry) selects(ref imageref.Ref) bool {
-	if ref.Digest != "" {
-		return e.Digest == ref.Digest
-	}
+// fit is how likely an entry is to bring in a reference.
+type fit int
+
+const (
+	otherSource fit = iota
+	sameSource
+	ifAmongNewest
+	certain
+)
+
+func (e Entry) fit(ref imageref.Ref) fit {
 	chosen, _ := e.Selector.Select([]string{ref.Tag}) // it was checked when it was read
-	return len(chosen) > 0 || slices.Contains(e.Tags, ref.Tag)
+	switch {
+	case ref.Digest != "" && e.Digest == ref.Digest, ref.Digest == "" && slices.Contains(e.Tags, ref.Tag):
+		return certain
+	case ref.Digest != "" || len(chosen) == 0:
+		return sameSource
+	case e.Selector.Newest > 0:
+		return ifAmongNewest
+	}
+	return certain
 }
 
 var portInName = regexp.MustCompile(`^(localhost|.*\.[a-z]+|[\d.]+)-(\d{1,5})$`)

@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecr"
 
 	"github.com/restock/restock/infra"
-	"github.com/restock/restock/internal/build"
 	"github.com/restock/restock/internal/function"
 	"github.com/restock/restock/internal/sandbox"
 	"github.com/restock/restock/internal/sandbox/cloud"
@@ -30,12 +29,7 @@ type template struct {
 // synthesize returns the real template for a configuration. Only the functions' code is a dummy.
 func synthesize(t *testing.T, yaml string, handedOver ...string) *template {
 	t.Helper()
-	dir := t.TempDir()
-	for _, spec := range function.All {
-		code := build.FunctionDir(dir, "arm64", spec)
-		OK(t, os.MkdirAll(code, 0o755))
-		OK(t, os.WriteFile(filepath.Join(code, "bootstrap"), []byte(spec.Name), 0o755))
-	}
+	dir := DummyFunctions(t, t.TempDir())
 	OK(t, os.WriteFile(filepath.Join(dir, "restock.yaml"), []byte(yaml), 0o644))
 	var cdk struct{ Context map[string]any }
 	OK(t, json.Unmarshal(Must(os.ReadFile("../../cdk.json"))(t), &cdk))

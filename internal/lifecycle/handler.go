@@ -52,7 +52,9 @@ type Handler struct {
 func New(_ context.Context, env function.Env) (*Handler, error) {
 	return &Handler{
 		env: env, home: env.AWS.Region, log: env.Log,
-		repos:  repository.Client{ECR: ecr.NewFromConfig(env.AWS)},
+		repos: repository.Client{ECR: ecr.NewFromConfig(env.AWS, func(o *ecr.Options) {
+			o.RetryMaxAttempts = 10 // a repository takes several calls, and a failure starts them again
+		})},
 		stacks: cloudformation.NewFromConfig(env.AWS),
 		s3:     awsx.PerRegion(env.AWS, awsx.S3),
 		lambda: awsx.PerRegion(env.AWS, func(cfg aws.Config) *lambda.Client {

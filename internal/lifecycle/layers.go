@@ -31,10 +31,12 @@ func (d *destroy) layers(ctx context.Context) (bool, error) {
 			return err
 		}
 		stays, err := d.layer(ctx, handle, usage)
-		if stays {
+		switch {
+		case err != nil:
+		case stays:
 			remains.Store(true)
-		} else if err == nil && !d.dryRun {
-			return purge(ctx, d.work(d.home), o.Key, "")
+		case !d.dryRun:
+			err = purge(ctx, d.work(d.home), o.Key, "")
 		}
 		return err
 	})

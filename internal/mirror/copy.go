@@ -21,28 +21,28 @@ func (r *run) write(ctx context.Context, f facts, image state.Image) (string, er
 		return "", err
 	}
 	defer r.images.Release(1)
+	if f.rec.Digest != "" && r.known == nil && !r.recorded[image.Upstream] {
+		// A digest that no tag has had is not worth looking for in the mirror.
+		if _, err := r.manifests.Do(image.Upstream, func() (*registry.Manifest, error) { return r.src.Manifest(ctx, image.Upstream) }); err != nil {
+			return "", err
+		}
+	}
 	m, err := r.root(ctx, image)
 	if err != nil {
 		return "", err
 	}
-	var old *registry.Manifest
-	var reading errgroup.Group
-	if f.ours != "" && f.ours != m.Digest {
-		reading.Go(func() (err error) {
-			if old, err = r.dst.Manifest(ctx, f.ours); errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnsupported) {
-				return nil
-			}
-			return err
-		})
+	// The old image is tagged during the copy, unless that would mark it for
+	// expiry: if the copy failed, it would still be the live one.
+	var meanwhile errgroup.Group
+	replaces, expiring := f.ours != "" && f.ours != m.Digest, r.Lifecycle.Expires(tags.Was(f.tag, f.ours))
+	if replaces && !expiring {
+		meanwhile.Go(func() error { return r.preserve(ctx, f.tag, f.ours) })
 	}
-	if err := cmp.Or(r.fill(ctx, m), reading.Wait()); err != nil {
+	if err = cmp.Or(r.fill(ctx, m), meanwhile.Wait()); err == nil && replaces && expiring {
+		err = r.preserve(ctx, f.tag, f.ours)
+	}
+	if err != nil {
 		return "", err
-	}
-	// The image that the tag leaves gets one of its own, since lifecycle rules remove untagged images.
-	if old != nil {
-		if err := r.put(ctx, tags.Was(f.tag, f.ours), old); err != nil {
-			return "", err
-		}
 	}
 	err = r.put(ctx, f.tag, m)
 	if errors.Is(err, registry.ErrImmutable) {
@@ -52,6 +52,19 @@ func (r *run) write(ctx context.Context, f facts, image state.Image) (string, er
 		}
 	}
 	return m.Digest, err
+}
+
+// preserve gives the image that a tag is leaving a tag of its own, since
+// lifecycle rules remove untagged images.
+func (r *run) preserve(ctx context.Context, tag, digest string) error {
+	old, err := r.dst.Manifest(ctx, digest)
+	if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrUnsupported) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.put(ctx, tags.Was(tag, digest), old)
 }
 
 func (r *run) put(ctx context.Context, version string, m *registry.Manifest) error {

@@ -160,6 +160,9 @@ type run struct {
 	// empty is set if the destination is known to have no blobs either.
 	empty bool
 
+	// recorded holds every upstream digest that the record knew when the run began.
+	recorded map[string]bool
+
 	listing   memo.Map[struct{}, []string]
 	resolved  memo.Map[string, string]
 	manifests memo.Map[string, *registry.Manifest]
@@ -185,7 +188,12 @@ func (r *run) begin(ctx context.Context) (handle *state.Handle[state.Repository]
 	if rec.Tags == nil {
 		rec.Tags = map[string]*state.Tag{}
 	}
-	r.rec = state.Share(handle)
+	r.rec, r.recorded = state.Share(handle), map[string]bool{}
+	for _, t := range rec.Tags {
+		for _, image := range append([]state.Image{t.Image}, t.Previous...) {
+			r.recorded[image.Upstream] = true
+		}
+	}
 	if r.DryRun {
 		return handle, nil
 	}

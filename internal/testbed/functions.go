@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"os"
 	"path/filepath"
 	"runtime"
 
@@ -39,4 +40,17 @@ func (b Binaries) Use(w *World) map[string]*Emulated {
 		return running[spec.Name].Invoke
 	}
 	return running
+}
+
+// DummyFunctions fills dir with stand-ins for prebuilt functions, for tests that only synthesize.
+func DummyFunctions(t TB, dir string) string {
+	t.Helper()
+	for _, architecture := range []string{"arm64", "x86_64"} {
+		for _, spec := range function.All {
+			code := build.FunctionDir(dir, architecture, spec)
+			OK(t, os.MkdirAll(code, 0o755))
+			OK(t, os.WriteFile(filepath.Join(code, "bootstrap"), []byte(spec.Name), 0o755))
+		}
+	}
+	return dir
 }

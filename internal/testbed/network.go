@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -43,6 +44,11 @@ func (n *network) dial(_ context.Context, _, addr string) (net.Conn, error) {
 		}
 	}
 	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errors.New("connection refused")}
+}
+
+// refuseTLS answers as a plain HTTP server does. Over a pipe, the two would wait for each other.
+func refuseTLS(context.Context, string, string) (net.Conn, error) {
+	return nil, tls.RecordHeaderError{Msg: "first record does not look like a TLS handshake"}
 }
 
 func (l *listener) Accept() (net.Conn, error) {

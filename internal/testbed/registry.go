@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"log"
@@ -39,7 +40,16 @@ var discardLog = log.New(io.Discard, "", 0)
 
 // Upstream starts an empty registry, with or without the referrers API.
 func (w *World) Upstream(referrers bool) *Registry {
-	return w.behindLink(ggcr.New(ggcr.Logger(discardLog), ggcr.WithReferrersSupport(referrers)), authn.Anonymous)
+	registry := ggcr.New(ggcr.Logger(discardLog), ggcr.WithReferrersSupport(referrers))
+	return w.behindLink(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		// It reads uploads under one lock, so a slow one would hold up the rest, and the fake clock.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		registry.ServeHTTP(rw, r)
+	}), authn.Anonymous)
 }
 
 // Mirror returns the sandbox's ECR. The functions go through its link only if
@@ -61,7 +71,8 @@ func (w *World) behindLink(handler http.Handler, auth authn.Authenticator) *Regi
 func (r *Registry) options() []remote.Option {
 	options := []remote.Option{remote.WithContext(r.w.T.Context()), remote.WithAuth(r.auth)}
 	if r.w.Transport != nil {
-		options = append(options, remote.WithTransport(r.w.Transport))
+		// Parallel jobs would wait on a mutex, which stops the fake clock.
+		options = append(options, remote.WithTransport(r.w.Transport), remote.WithJobs(1))
 	}
 	return options
 }

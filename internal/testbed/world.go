@@ -62,7 +62,7 @@ func Run(t *testing.T, test func(t *testing.T, w *World)) {
 func InBubble(t TB, region string) *World {
 	t.Cleanup(func() { time.Sleep(time.Hour) }) // lets the last timers run out
 	n := &network{listeners: map[string]*listener{}}
-	transport := &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 64}
+	transport := &http.Transport{DialContext: n.dial, DialTLSContext: refuseTLS, MaxIdleConnsPerHost: 64}
 	t.Cleanup(transport.CloseIdleConnections)
 	return start(&World{T: t, network: n}, sandbox.Options{Region: region, Faithful: true, Transport: transport})
 }

@@ -1,0 +1,1 @@
+registry: docker.io

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/sample"
+	"github.com/restock/restock/internal/sandbox"
+	"github.com/restock/restock/internal/sandbox/cloud"
+	"github.com/restock/restock/internal/testbed"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"restock": func() {
+		os.Exit(Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}})
+}
+
+// script is the world of one test script.
+type script struct {
+	*testbed.World
+	up, other *testbed.Registry
+}
+
+func scriptOf(ts *testscript.TestScript) script { return ts.Value("script").(script) }
+
+// TestScripts runs testdata/*.txtar. $UP is an upstream registry and $OTHER another one.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			w := testbed.New(env.T().(testing.TB))
+			s := script{w, w.Upstream(false), w.Upstream(false)}
+			env.Values["script"] = s
+			env.Vars = append(env.Vars, w.Environ(sandbox.User)...)
+			env.Vars = append(env.Vars, "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null", "XDG_CACHE_HOME="+env.WorkDir, "HOME="+env.WorkDir,
+				"GORACE=atexit_sleep_ms=0", "UP="+s.up.Host, "OTHER="+s.other.Host, "ECR="+w.Host)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits,
+			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
+			},
+			"deploy": func(ts *testscript.TestScript, _ bool, args []string) {
+				cfg, err := config.Load(ts.MkAbs(args[0]))
+				ts.Check(err)
+				ts.Check(scriptOf(ts).Stack.Deploy(t.Context(), cfg))
+				scriptOf(ts).Settle()
+			},
+			"zip": func(ts *testscript.TestScript, _ bool, args []string) { // zip FILE ENTRY CONTENT
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), sample.Zip(sample.File{Name: unescape(args[1]), Body: args[2]}), 0o644))
+			},
+			"upload": func(ts *testscript.TestScript, _ bool, args []string) {
+				scriptOf(ts).Upload(unescape(args[0]), []byte(ts.ReadFile(args[1])))
+			},
+			"push": func(ts *testscript.TestScript, _ bool, args []string) { // push REF NAME sets $NAME to its digest
+				ts.Setenv(args[1], scriptOf(ts).up.Push(args[0], sample.Release(args[1])))
+			},
+			"deny": func(ts *testscript.TestScript, _ bool, args []string) {
+				scriptOf(ts).Authorize(func(c cloud.Call) bool { return c.Operation != args[0] })
+			},
+		},
+	})
+}
+
+func unescape(s string) string { return strings.NewReplacer(`\e`, "\x1b", `\n`, "\n").Replace(s) }
+
+// exits runs a command that must end with a given code, and print no control characters.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	got := "0"
+	if err := ts.Exec(args[1], args[2:]...); err != nil {
+		got = strings.TrimPrefix(err.Error(), "exit status ")
+	}
+	if got != args[0] {
+		ts.Fatalf("the exit code is %s, want %s", got, args[0])
+	}
+	if strings.Contains(ts.ReadFile("stdout")+ts.ReadFile("stderr"), "\x1b") {
+		ts.Fatalf("an escape reached the terminal")
+	}
+}
+
+func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
+	run := func(args ...string) string {
+		var out strings.Builder
+		testbed.Equal(t, fmt.Sprint("the exit code of ", args), Run(t.Context(), args, nil, &out, io.Discard), 0)
+		return out.String()
+	}
+	manual := string(testbed.Must(os.ReadFile(filepath.Join("..", "..", "docs", "cli.md")))(t))
+	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(run("--help"), -1)
+	if len(commands) < 17 {
+		t.Fatalf("found only %v", commands)
+	}
+	for _, m := range commands {
+		if m[1] != "help" {
+			testbed.Contains(t, run(m[1], "--help"), "Examples:", "restock "+m[1])
+			testbed.Contains(t, manual, "`"+m[1])
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package mirror_test
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
+
+	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/mirror"
+	"github.com/restock/restock/internal/registry"
+	"github.com/restock/restock/internal/state"
+	. "github.com/restock/restock/internal/testbed"
+	"github.com/restock/restock/internal/wan"
+)
+
+// rig mirrors from one registry to another: as the deployed function into ECR,
+// or as `restock mirror --to` does.
+type rig struct {
+	*World
+	from, to *Registry
+	config   *config.Config
+	state    state.Dir // "" for the function
+}
+
+func deployed(w *World) *rig { return &rig{World: w, from: w.Upstream(false), to: w.Mirror()} }
+
+func local(w *World, dir string) *rig {
+	return &rig{World: w, from: w.Upstream(false), to: w.Upstream(false), state: state.Dir(dir)}
+}
+
+// configure takes entries in which UP stands for upstream's host, and more keys
+// of the mirror section. A deploy's first run is left in the queue.
+func (r *rig) configure(images string, keys ...string) {
+	r.config = Config(r.T, "layers: {schedule: rate(300 days)}\nmirror:\n  schedule: rate(300 days)\n  registry: %s\n  images: [%s]\n  %s",
+		r.to.Host, strings.ReplaceAll(images, "UP", r.from.Host), strings.ReplaceAll(strings.Join(keys, "\n  "), "UP", r.from.Host))
+	if r.state == "" {
+		OK(r.T, r.Stack.Stage(r.config))
+		OK(r.T, r.Stack.Send(r.T.Context(), "Create"))
+	}
+}
+
+// run mirrors every repository once, waiting where it is told to.
+func (r *rig) run(o mirror.Options) ([]*mirror.Result, error) { return r.runUntil(r.T.Context(), o) }
+
+func (r *rig) runUntil(ctx context.Context, o mirror.Options) (results []*mirror.Result, err error) {
+	if r.state != "" {
+		m := &mirror.Mirror{Client: &registry.Client{Transport: r.Transport}, Host: r.to.Host, Store: r.state, Lifecycle: r.config.Mirror.Lifecycle}
+		return m.SyncAll(ctx, r.config.Mirror.Repositories, o)
+	}
+	for _, repo := range r.config.Mirror.Repositories {
+		result, failure := r.AskMirror(repo.Name, o)
+		if results = append(results, &result); failure != nil {
+			err = failure
+		}
+	}
+	return results, err
+}
+
+// sync is a run that must succeed. It returns the first repository's tags, and
+// leaves the links' counts at that run's.
+func (r *rig) sync(o ...mirror.Options) []mirror.TagResult {
+	r.T.Helper()
+	r.from.Reset(wan.Shape{})
+	r.to.Reset(wan.Shape{})
+	return Must(r.run(append(o, mirror.Options{})[0]))(r.T)[0].Tags
+}
+
+// outcomes gives "TAG ACTION CONDITION" for each tag, with "!" for news.
+func outcomes(tags []mirror.TagResult) string {
+	var all []string
+	for _, t := range tags {
+		all = append(all, strings.TrimSpace(t.Tag+" "+string(t.Action)+" "+string(t.Condition))+map[bool]string{true: "!"}[t.News])
+	}
+	return strings.Join(all, ", ")
+}
+
+func (r *rig) pulls() int64 { return r.from.Counts()["manifest GET"] + r.from.Counts()["blob GET"] }
+
+// deleteOurs removes a tag from the mirror behind restock's back.
+func (r *rig) deleteOurs(repo, tag string) {
+	if r.state != "" {
+		r.to.Delete(repo + ":" + tag)
+		return
+	}
+	out := Must(r.ECR().BatchDeleteImage(r.T.Context(), &ecr.BatchDeleteImageInput{RepositoryName: &repo, ImageIds: []types.ImageIdentifier{{ImageTag: &tag}}}))(r.T)
+	Equal(r.T, "failures", len(out.Failures), 0)
+}
