@@ -17,6 +17,10 @@ linters:
       # Clean-up after the result is settled. Files that are written check their Close.
       - linters: [errcheck]
         source: '^\s*defer '
+      # Tests read better with OK, Must and Equal unqualified.
+      - linters: [revive]
+        path: _test\.go
+        source: '\. ".*/internal/testbed"'
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -189,7 +189,7 @@ func TestCDKNagFindsNothingUnexplained(t *testing.T) {
 		var all []string
 		annotations, anything := assertions.Annotations_FromStack(stack), assertions.Match_AnyValue()
 		for _, m := range append(*annotations.FindError(new("*"), anything), *annotations.FindWarning(new("*"), anything)...) {
-			all = append(all, fmt.Sprint(*m.Id, ": ", m.Entry.Data))
+			all = append(all, string(asJSON(m)))
 		}
 		return all
 	}

@@ -40,7 +40,7 @@ func (c *checker) decode(n *yaml.Node, key string, v reflect.Value) {
 }
 
 func (c *checker) decodeMapping(n *yaml.Node, key string, v reflect.Value) {
-	if image, ok := v.Addr().Interface().(*Image); ok && n.Kind == yaml.ScalarNode {
+	if image, ok := reflect.TypeAssert[*Image](v.Addr()); ok && n.Kind == yaml.ScalarNode {
 		image.Source = n.Value
 		return
 	}

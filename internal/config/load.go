@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -28,6 +29,7 @@ func Load(path string) (*Config, error) {
 // Parse is Load for text that has been read already.
 func Parse(path string, data []byte) (*Config, error) {
 	c := &checker{file: path, lines: map[string]int{}}
+	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")) // text copied from a web page
 	var file File
 	documents := 0
 	for doc, err := range yamldoc.Documents(data) {

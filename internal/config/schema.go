@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -24,7 +25,7 @@ func Schema() ([]byte, error) {
 // loosen makes a generated schema accept what decode accepts: empty sections,
 // numbers as text, and one value for a list.
 func loosen(s *jsonschema.Schema, t reflect.Type, enum []string) *jsonschema.Schema {
-	types := func(names ...string) { s.Type, s.Types = "", append(names, "null") }
+	types := func(names ...string) { s.Type, s.Types = "", slices.Concat(names, []string{"null"}) }
 	switch t.Kind() {
 	case reflect.Pointer:
 		return loosen(s, t.Elem(), enum)

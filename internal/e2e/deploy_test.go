@@ -76,9 +76,7 @@ func (m *miniStack) updates(t *testing.T) {
 		}
 		sh.write("restock.yaml", yaml)
 	}
-	make := func(target string) string {
-		return project.run("make", target, "CONFIG="+filepath.Join(sh.dir, "restock.yaml"))
-	}
+	runMake := func(target string) { project.run("make", target, "CONFIG="+filepath.Join(sh.dir, "restock.yaml")) }
 	aws := func(args string) string {
 		return sh.run(append([]string{"aws", "--output", "text"}, strings.Fields(args)...)...)
 	}
@@ -94,7 +92,7 @@ func (m *miniStack) updates(t *testing.T) {
 
 	kept, dropped := m.upstream.Push("kept:1", sample.Release("kept")), m.upstream.Push("dropped:1", sample.Release("dropped"))
 	configure("retain", "kept", "dropped")
-	make("deploy")
+	runMake("deploy")
 	project.run("cfn-lint", "--ignore-checks", "W3005", "--template", "cdk.out/restock.template.json") // the CDK states dependencies that are implied too
 	Eventually(t, "the first image", holds("kept", kept))
 	Eventually(t, "the second image", holds("dropped", dropped))
@@ -104,25 +102,25 @@ func (m *miniStack) updates(t *testing.T) {
 	Eventually(t, "the layer", func() bool { return aws(layerVersions) == "1" })
 
 	first, events := assembly(), aws(lastChange)
-	make("deploy")
+	runMake("deploy")
 	Equal(t, "the assembly of an unchanged deploy", assembly(), first)
 	Equal(t, "stack events after an unchanged deploy", aws(lastChange), events)
 
 	configure("retain", "kept")
-	make("deploy")
+	runMake("deploy")
 	Equal(t, "the dropped image is still there", holds("dropped", dropped)(), true)
 
 	configure("delete", "kept")
 	_, refusal, code := project.try("make", "destroy", "CONFIG="+filepath.Join(sh.dir, "restock.yaml"))
 	Contains(t, fmt.Sprint(code, refusal), "2", "onDestroy is delete in", "but retain in the deployed stack")
 	configure("retain", "kept")
-	make("destroy")
+	runMake("destroy")
 	Equal(t, "what retain keeps", []any{holds("kept", kept)(), holds("dropped", dropped)(), aws(layerVersions)}, []any{true, true, "1"})
 
 	before := m.upstream.Counts()
 	configure("delete", "kept")
 	sh.write("restock.yaml", strings.Replace(sh.run("cat", "restock.yaml"), "layers: {", "layers: {bucket: "+bucket+", ", 1))
-	make("deploy")
+	runMake("deploy")
 	restock := []string{filepath.Join(project.dir, "bin", "restock")}
 	Contains(t, sh.run(append(restock, "mirror")...), "0 copied, 1 unchanged")
 	sh.run(append(restock, "publish", "fonts")...)
@@ -130,7 +128,7 @@ func (m *miniStack) updates(t *testing.T) {
 	Equal(t, "pulls after adopting", m.upstream.Counts()["manifest GET"], before["manifest GET"])
 
 	stack := aws("cloudformation describe-stacks --stack-name restock --query Stacks[0].StackId")
-	make("destroy")
+	runMake("destroy")
 	statuses := aws("cloudformation describe-stack-events --stack-name " + stack + " --query StackEvents[?ResourceType=='Custom::Restock'].ResourceStatus")
 	Equal(t, "the custom resource's last status", strings.Fields(statuses)[0], "DELETE_COMPLETE")
 	Equal(t, "repositories after the destroy", slices.DeleteFunc(strings.Fields(aws("ecr describe-repositories --query repositories[].repositoryName")), func(name string) bool {

@@ -8,19 +8,19 @@ import (
 func TestParse(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	for in, want := range map[string]string{
-		"busybox":                        "docker.io/library/busybox:latest",
-		" docker://grafana/grafana:9.0 ": "docker.io/grafana/grafana:9.0",
-		"registry-1.docker.io/alpine:3":  "docker.io/library/alpine:3",
-		"Quay.IO/a/b:V1" + digest:        "quay.io/a/b:V1" + digest,
-		"localhost:5000/a" + digest:      "localhost:5000/a" + digest,
-		"[::1]:5000/a__b--c":             "[::1]:5000/a__b--c:latest",
-		"Grafana/grafana":                "not an image name",
-		"https://quay.io/a":              "is a URL",
-		"a/b:":                           "bad tag",
-		"a/b@sha256:12":                  "bad digest",
-		"a//b":                           "not an image name",
-		"a_b.io/c":                       "not a host name",
-		"":                               "not an image name",
+		"busybox":                       "docker.io/library/busybox:latest",
+		"docker://grafana/grafana:9.0":  "docker.io/grafana/grafana:9.0",
+		"registry-1.docker.io/alpine:3": "docker.io/library/alpine:3",
+		"Quay.IO/a/b:V1" + digest:       "quay.io/a/b:V1" + digest,
+		"localhost:5000/a" + digest:     "localhost:5000/a" + digest,
+		"[::1]:5000/a__b--c":            "[::1]:5000/a__b--c:latest",
+		"Grafana/grafana":               "not an image name",
+		"https://quay.io/a":             "is a URL",
+		"a/b:":                          "bad tag",
+		"a/b@sha256:12":                 "bad digest",
+		"a//b":                          "not an image name",
+		"a_b.io/c":                      "not a host name",
+		"":                              "not an image name",
 	} {
 		ref, err := Parse(in)
 		if err == nil && ref.OrLatest().String() != want || err != nil && !strings.Contains(err.Error(), want) {

@@ -177,7 +177,7 @@ func (r *run) fromLambda(ctx context.Context, region string, v *state.Version) (
 	var resp *http.Response
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, aws.ToString(out.Content.Location), nil)
 	if err == nil {
-		resp, err = r.http.Do(req) //nolint:bodyclose // spoolBody closes it
+		resp, err = r.http.Do(req)
 	}
 	if signed, ok := errors.AsType[*url.Error](err); ok {
 		err = signed.Err // the link is a credential

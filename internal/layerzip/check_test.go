@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/restock/restock/internal/layerzip"
+	"github.com/restock/restock/internal/layerzip"
 	"github.com/restock/restock/internal/sample"
 	. "github.com/restock/restock/internal/testbed"
 )
@@ -25,9 +25,11 @@ var (
 	clean = []file{{Name: "bin/tool", Body: "#!/bin/sh", Mode: 0o755}, {Name: "extensions/agent", Body: x86 + "x", Mode: 0o755}, {Name: "python/pkg/__init__.py", Body: "a"}}
 )
 
-func check(data []byte, o Options) *Result { return Check(bytes.NewReader(data), int64(len(data)), o) }
+func check(data []byte, o layerzip.Options) *layerzip.Result {
+	return layerzip.Check(bytes.NewReader(data), int64(len(data)), o)
+}
 
-func codes(r *Result) []string {
+func codes(r *layerzip.Result) []string {
 	var all []string
 	for _, f := range r.Findings {
 		all = append(all, string(f.Severity)+" "+f.Code)
@@ -57,14 +59,14 @@ func windows(h *zip.FileHeader) {
 func TestTheDigestCoversContentAndNothingElse(t *testing.T) {
 	link := file{Name: "lib/a", Body: "b", Mode: fs.ModeSymlink | 0o777}
 	base := append(slices.Clone(clean), link)
-	digest := func(files ...file) string { return check(sample.Zip(files...), Options{}).Digest }
+	digest := func(files ...file) string { return check(sample.Zip(files...), layerzip.Options{}).Digest }
 	want := digest(base...)
 
 	reversed := slices.Clone(base)
 	slices.Reverse(reversed)
 	litter := append(slices.Clone(base), file{Name: "python/", Mode: fs.ModeDir | 0o755}, file{Name: "__MACOSX/python/._pkg", Body: "x"}, file{Name: "python/.DS_Store", Body: "x"})
 	Equal(t, "digests of the same content", []string{
-		digest(reversed...), digest(litter...), check(sample.ZipAt(time.Unix(1e9, 0), base...), Options{}).Digest,
+		digest(reversed...), digest(litter...), check(sample.ZipAt(time.Unix(1e9, 0), base...), layerzip.Options{}).Digest,
 		digest(clean[0], clean[1], file{Name: clean[2].Name, Body: "a", Mode: 0o664}, link),
 	}, slices.Repeat([]string{want}, 4))
 
@@ -82,7 +84,7 @@ func TestTheDigestCoversContentAndNothingElse(t *testing.T) {
 }
 
 func TestRepairsGiveTheCleanZipsDigest(t *testing.T) {
-	want := check(sample.Zip(clean...), Options{Architectures: []string{"x86_64"}})
+	want := check(sample.Zip(clean...), layerzip.Options{Architectures: []string{"x86_64"}})
 	Equal(t, "findings of the clean zip", codes(want), nil)
 	for _, c := range []struct {
 		want   string
@@ -98,11 +100,11 @@ func TestRepairsGiveTheCleanZipsDigest(t *testing.T) {
 			}
 		}},
 	} {
-		got := check(rezip(c.change, clean...), Options{Architectures: []string{"x86_64"}})
+		got := check(rezip(c.change, clean...), layerzip.Options{Architectures: []string{"x86_64"}})
 		Equal(t, "repairs", strings.ReplaceAll(strings.Join(codes(got), " "), "repaired ", ""), c.want)
 		var repaired bytes.Buffer
 		OK(t, got.WriteRepaired(&repaired))
-		again := check(repaired.Bytes(), Options{Architectures: []string{"x86_64"}})
+		again := check(repaired.Bytes(), layerzip.Options{Architectures: []string{"x86_64"}})
 		Equal(t, c.want+": findings after the repair", codes(again), nil)
 		Equal(t, c.want+": digests", []string{got.Digest, again.Digest}, []string{want.Digest, want.Digest})
 	}
@@ -110,11 +112,11 @@ func TestRepairsGiveTheCleanZipsDigest(t *testing.T) {
 
 func TestWhatIsNotRepairedIsRefusedOrCountsAsOtherContent(t *testing.T) {
 	broken := rezip(windows, clean[2])
-	Equal(t, "with repair off", codes(check(broken, Options{NoRepair: true})), []string{"error backslashes", "warning no-mode"})
-	if check(broken, Options{NoRepair: true, WarnOnly: true}).Digest == check(sample.Zip(clean[2]), Options{}).Digest {
+	Equal(t, "with repair off", codes(check(broken, layerzip.Options{NoRepair: true})), []string{"error backslashes", "warning no-mode"})
+	if check(broken, layerzip.Options{NoRepair: true, WarnOnly: true}).Digest == check(sample.Zip(clean[2]), layerzip.Options{}).Digest {
 		t.Error("uploading the corrected zip would publish nothing")
 	}
-	signed := check(sample.Zip(file{Name: "META_INF/aws_signer_signature_v1.0.SF", Body: "x"}, file{Name: "bootstrap", Body: "#!"}), Options{})
+	signed := check(sample.Zip(file{Name: "META_INF/aws_signer_signature_v1.0.SF", Body: "x"}, file{Name: "bootstrap", Body: "#!"}), layerzip.Options{})
 	Equal(t, "a signed zip", codes(signed), []string{"error not-executable"})
 	Contains(t, signed.Findings, "never rewritten")
 }
@@ -122,7 +124,7 @@ func TestWhatIsNotRepairedIsRefusedOrCountsAsOtherContent(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	good, one := sample.Zip(clean...), file{Name: "python/a.py", Body: "payload"}
 	var many []file
-	for i := range MaxEntries + 1 {
+	for i := range layerzip.MaxEntries + 1 {
 		many = append(many, file{Name: fmt.Sprint(i)})
 	}
 	named := func(name string) []byte { return sample.Zip(file{Name: name, Body: "x"}) }
@@ -140,7 +142,7 @@ func TestRefusals(t *testing.T) {
 		{rezip(func(h *zip.FileHeader) { h.Flags |= 1 }, one), `"python/a.py": the entry is encrypted; zip it without`},
 		{rezip(func(h *zip.FileHeader) { h.Method = 12 }, one), "compression method 12"},
 		{rezip(func(h *zip.FileHeader) { h.UncompressedSize64 = 2 }, one), "is corrupt"},
-		{rezip(func(h *zip.FileHeader) { h.UncompressedSize64 = MaxUnzipped }, one, file{Name: "python/torch/a.so"}), `largest parts are "python/a.py" (250 MiB), "python/torch" (250 MiB)`},
+		{rezip(func(h *zip.FileHeader) { h.UncompressedSize64 = layerzip.MaxUnzipped }, one, file{Name: "python/torch/a.so"}), `largest parts are "python/a.py" (250 MiB), "python/torch" (250 MiB)`},
 		{named("../a"), `"../a": the path escapes`},
 		{named("/etc/a"), "escapes"},
 		{named(`..\a`), "escapes"},
@@ -150,9 +152,9 @@ func TestRefusals(t *testing.T) {
 		{sample.Zip(many...), "more than 100000 entries"},
 	} {
 		// These stay refusals under `checks: warn`.
-		Contains(t, check(c.data, Options{WarnOnly: true}).Lines(Refused), c.want)
+		Contains(t, check(c.data, layerzip.Options{WarnOnly: true}).Lines(layerzip.Refused), c.want)
 	}
-	Contains(t, Check(nil, MaxZipped+1, Options{}).Lines(Refused), "the zip is 300 MiB")
+	Contains(t, layerzip.Check(nil, layerzip.MaxZipped+1, layerzip.Options{}).Lines(layerzip.Refused), "the zip is 300 MiB")
 }
 
 // tree is a layer, as paths with an optional =content.
@@ -172,8 +174,8 @@ func tree(paths string) []byte {
 	return sample.Zip(files...)
 }
 
-func declare(runtimes string) Options {
-	return Options{Runtimes: strings.Fields(runtimes), Architectures: []string{"arm64"}}
+func declare(runtimes string) layerzip.Options {
+	return layerzip.Options{Runtimes: strings.Fields(runtimes), Architectures: []string{"arm64"}}
 }
 
 func TestContradictionsAreRefusedOnlyWhenSomethingIsDeclared(t *testing.T) {
@@ -203,13 +205,13 @@ func TestContradictionsAreRefusedOnlyWhenSomethingIsDeclared(t *testing.T) {
 		lenient.WarnOnly = true
 		Equal(t, c.paths, codes(check(data, declare(c.runtimes))), []string{"error " + c.code})
 		Equal(t, c.paths+" with checks: warn", codes(check(data, lenient)), []string{"warning " + c.code})
-		undeclared := check(data, Options{})
-		if undeclared.Has(Refused) || !slices.Contains(codes(undeclared), "warning "+c.code) {
+		undeclared := check(data, layerzip.Options{})
+		if undeclared.Has(layerzip.Refused) || !slices.Contains(codes(undeclared), "warning "+c.code) {
 			t.Errorf("%s with nothing declared: %v", c.paths, codes(undeclared))
 		}
 	}
 	Equal(t, "another language", codes(check(tree("nodejs/node_modules/a/index.js"), declare("python3.13"))), []string{"error wrong-language"})
-	Equal(t, "a link out", codes(check(tree("python/a=>../../src/a"), Options{})), []string{"error link-escapes"})
+	Equal(t, "a link out", codes(check(tree("python/a=>../../src/a"), layerzip.Options{})), []string{"error link-escapes"})
 }
 
 func TestSoundLayersPass(t *testing.T) {
@@ -233,7 +235,7 @@ func TestSoundLayersPass(t *testing.T) {
 		Equal(t, c.paths, codes(check(tree(c.paths), declare(c.runtimes))), nil)
 	}
 	for _, paths := range []string{"python/p/md.py python/p/md.cpython-311-x86_64-linux-gnu.so=x86", "python/a.py python/p/helper=mac", "bin/python=>/var/lang/bin/python3"} {
-		if r := check(tree(paths), declare("python3.13")); r.Has(Refused) || !r.Has(Warning) {
+		if r := check(tree(paths), declare("python3.13")); r.Has(layerzip.Refused) || !r.Has(layerzip.Warning) {
 			t.Errorf("%s should only be warned of: %v", paths, codes(r))
 		}
 	}
@@ -245,13 +247,13 @@ func FuzzCheck(f *testing.F) {
 	f.Add(tree("python/p/_c.cpython-311-x.so=arm nodejs/node18/node_modules/a/a.node=mac lib/a=>../b"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		first := check(data, declare("python3.13 nodejs22.x"))
-		if first.Has(Refused) || !first.Has(Repaired) {
+		if first.Has(layerzip.Refused) || !first.Has(layerzip.Repaired) {
 			return
 		}
 		var repaired bytes.Buffer
 		OK(t, first.WriteRepaired(&repaired))
 		second := check(repaired.Bytes(), declare("python3.13 nodejs22.x"))
-		if second.Digest != first.Digest || second.Has(Refused) || second.Has(Repaired) {
+		if second.Digest != first.Digest || second.Has(layerzip.Refused) || second.Has(layerzip.Repaired) {
 			t.Errorf("a repair of %v gave %v, and the digest %s for %s", first.Findings, second.Findings, second.Digest, first.Digest)
 		}
 	})

@@ -126,7 +126,7 @@ func TestARenamedConstructKeepsItsDataAndItsName(t *testing.T) {
 
 func TestANestedStackDeletesOnlyWithItsRoot(t *testing.T) {
 	for status, deletes := range map[string]bool{"UPDATE_COMPLETE_CLEANUP_IN_PROGRESS": false, "DELETE_IN_PROGRESS": true} {
-		Run(t, func(t *testing.T, w *World) {
+		Run(t, func(_ *testing.T, w *World) {
 			root := w.CreateStack(Home, "root", nil)
 			w.Stack = w.NewStack("restock", root)
 			_, allStillThere := stock(w, stocked)

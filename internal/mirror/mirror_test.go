@@ -36,7 +36,7 @@ func bothWays(t *testing.T, test func(t *testing.T, r *rig)) {
 
 func TestTheRightTags(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
-		for _, tag := range strings.Fields("1.9.0 1.10.0 v1.10.1 1.10.0-alpine 1.11.0-rc1 20240101 latest") {
+		for tag := range strings.FieldsSeq("1.9.0 1.10.0 v1.10.1 1.10.0-alpine 1.11.0-rc1 20240101 latest") {
 			r.from.Push("app:"+tag, one)
 		}
 		pinned := r.from.Push("app:old", two)
@@ -180,7 +180,7 @@ func TestAMovedTagIsFollowedAndCanBeRolledBack(t *testing.T) {
 			r.sync(mirror.Options{Tag: "v1", RollBackTo: first})
 		}
 		third := r.from.Push("app:v1", three)
-		r.deleteOurs("app", "v1")
+		r.deleteOurs("v1")
 		Equal(t, "while held", []any{outcomes(r.sync()), r.to.Digest("app:v1"), r.from.Counts()["manifest HEAD"], r.pulls()}, []any{"v1 restore", first, int64(0), int64(0)})
 		r.sync(mirror.Options{Tag: "v1", Resume: true})
 		Equal(t, "after resuming", []string{r.to.Pull("app:v1"), r.to.Pull("app:" + tags.Was("v1", second))}, []string{third, second})
@@ -196,7 +196,7 @@ func TestOnMoveKeepReportsOnce(t *testing.T) {
 		got := r.sync()
 		Contains(t, got[0].Describe(), first, second)
 		Equal(t, "two runs", []any{outcomes(got), outcomes(r.sync()), r.to.Digest("app:v1")}, []any{"v1 skip kept!", "v1 skip kept", first})
-		r.deleteOurs("app", "v1")
+		r.deleteOurs("v1")
 		Equal(t, "a restore", []any{outcomes(r.sync()), r.to.Pull("app:v1")}, []any{"v1 restore kept", first})
 		r.sync(mirror.Options{Tag: "v1", Resume: true})
 		Equal(t, "after resuming", r.to.Digest("app:v1"), second)
@@ -254,7 +254,7 @@ func TestOurCopyIsRestored(t *testing.T) {
 		digest := r.from.Push("app:v1", one)
 		r.configure(app)
 		r.sync()
-		r.deleteOurs("app", "v1")
+		r.deleteOurs("v1")
 		Equal(t, "after a delete", []string{outcomes(r.sync()), r.to.Pull("app:v1")}, []string{"v1 restore", digest})
 		intruder := r.to.Push("app:v1", two)
 		Equal(t, "after an overwrite", []string{outcomes(r.sync()), r.to.Pull("app:v1")}, []string{"v1 restore", digest})
@@ -269,7 +269,7 @@ func TestALifecyclePolicyIsNotFought(t *testing.T) {
 		r.from.Push("app:nightly-1", one)
 		r.configure("{source: UP/app, target: app, match: '.*'}", "lifecyclePolicy: "+policy)
 		r.sync()
-		r.deleteOurs("app", "nightly-1")
+		r.deleteOurs("nightly-1")
 		Equal(t, "two runs", []string{outcomes(r.sync()), outcomes(r.sync())}, []string{"nightly-1 skip expired!", "nightly-1 skip expired"})
 	})
 }

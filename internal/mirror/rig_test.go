@@ -78,8 +78,9 @@ func outcomes(tags []mirror.TagResult) string {
 
 func (r *rig) pulls() int64 { return r.from.Counts()["manifest GET"] + r.from.Counts()["blob GET"] }
 
-// deleteOurs removes a tag from the mirror behind restock's back.
-func (r *rig) deleteOurs(repo, tag string) {
+// deleteOurs removes a tag of app from the mirror, behind restock's back.
+func (r *rig) deleteOurs(tag string) {
+	repo := "app"
 	if r.state != "" {
 		r.to.Delete(repo + ":" + tag)
 		return

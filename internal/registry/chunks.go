@@ -89,7 +89,7 @@ func (r *Repository) call(ctx context.Context, method, at string, statuses ...in
 	if err != nil {
 		return 0, "", err
 	}
-	resp, err := r.do(req, statuses...) //nolint:bodyclose // discard closes it
+	resp, err := r.do(req, statuses...)
 	if err != nil {
 		return 0, "", err
 	}
@@ -125,7 +125,7 @@ func (r *Repository) sendChunk(ctx context.Context, source *chunkSource, at stat
 	}
 	req.Header.Set("Content-Type", "application/octet-stream")
 	req.Header.Set("Content-Range", fmt.Sprintf("%d-%d", at.Offset, at.Offset+size-1))
-	resp, err := r.do(req, http.StatusAccepted, http.StatusCreated, http.StatusNoContent) //nolint:bodyclose // discard closes it
+	resp, err := r.do(req, http.StatusAccepted, http.StatusCreated, http.StatusNoContent)
 	if err != nil {
 		return at, err
 	}

@@ -113,7 +113,7 @@ func (d *download) open() error {
 	if d.offset > 0 {
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", d.offset, d.blob.Size-1))
 	}
-	resp, err := d.from.do(req, http.StatusOK, http.StatusPartialContent) //nolint:bodyclose // read closes it
+	resp, err := d.from.do(req, http.StatusOK, http.StatusPartialContent)
 	if err != nil {
 		return err
 	}

@@ -58,11 +58,11 @@ func (r *Reader) path(ctx context.Context, path string, seen map[string]bool) er
 		data, err := text.ReadFile(path, MaxInput)
 		return r.add(path, data, err)
 	}
-	real, err := filepath.EvalSymlinks(path)
-	if err != nil || seen[real] {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil || seen[resolved] {
 		return err
 	}
-	seen[real] = true
+	seen[resolved] = true
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())

@@ -84,6 +84,8 @@ func syntaxError(err error, data []byte, line int) *Error {
 		line, fix = lineAt(bytes.Index(data, []byte("*"+m[1]))), "define the anchor first, or quote the value"
 	} else if tab := tabIndent.FindIndex(data); tab != nil && lineAt(tab[0]) >= line && lineAt(tab[0]) <= line+2 {
 		line, fix = lineAt(tab[0]), "indent with spaces, not tabs"
+	} else if bytes.HasPrefix(data, []byte("```")) {
+		fix = "remove the Markdown fence around it"
 	} else if strings.Contains(message, "escape") {
 		fix = "put a value with backslashes in single quotes"
 	}

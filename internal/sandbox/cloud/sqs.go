@@ -157,10 +157,10 @@ var sqsOperations = map[string]operation{
 
 type queueInput struct {
 	QueueURL, ReceiptHandle string
-	VisibilityTimeout       time.Duration // in seconds, as is DelaySeconds
+	VisibilityTimeout       int
 	Entries                 []struct {
 		ID, MessageBody string
-		DelaySeconds    time.Duration
+		DelaySeconds    int
 	}
 }
 
@@ -185,7 +185,7 @@ func (q *request) sendMessageBatch(in queueInput) (any, error) {
 			failed = append(failed, object{"Id": e.ID, "Code": "InvalidParameterValue", "SenderFault": true})
 			continue
 		}
-		queue.Send(e.MessageBody, e.DelaySeconds*time.Second)
+		queue.Send(e.MessageBody, time.Duration(e.DelaySeconds)*time.Second)
 		sent = append(sent, object{"Id": e.ID, "MessageId": q.nextID()})
 	}
 	return object{"Successful": sent, "Failed": failed}, nil
@@ -198,7 +198,7 @@ func (q *request) changeVisibility(in queueInput) (any, error) {
 	}
 	queue.update(func() {
 		if m := queue.taken[in.ReceiptHandle]; m != nil {
-			m.visible = queue.after(in.VisibilityTimeout * time.Second)
+			m.visible = queue.after(time.Duration(in.VisibilityTimeout) * time.Second)
 		}
 	})
 	return object{}, nil
