@@ -46,7 +46,8 @@ func (p *Publisher) decryptVia(service, contextKey string, resources []string, w
 	return grant{
 		actions: "kms:Decrypt", on: list("arn:" + *p.stack.Partition() + ":kms:*:*:key/*"), why: why,
 		when: conditions{"StringLike": map[string]any{
-			"kms:ViaService": service + ".*." + *p.stack.UrlSuffix(), "kms:EncryptionContext:" + contextKey: resources,
+			// Whether a service's name here takes the partition's suffix is not documented alike everywhere.
+			"kms:ViaService": list(service+".*.amazonaws.com", service+".*."+*p.stack.UrlSuffix()), "kms:EncryptionContext:" + contextKey: resources,
 		}},
 	}
 }

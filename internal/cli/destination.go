@@ -89,10 +89,12 @@ func dockerLogins(ctx context.Context, host string) (authn.AuthConfig, error) {
 	return *found, nil
 }
 
-// reach returns the mirror's host, and a client that can read from it.
+// reach returns the mirror's host, and a client that can read from it. It
+// notes the host in cfg, which then knows the images that are there already.
 func (a *app) reach(ctx context.Context, to destination, cfg *config.MirrorConfig) (string, *registry.Client, error) {
 	host, err := to.host()
 	if host != "" || err != nil {
+		cfg.Registry = host
 		return host, &registry.Client{Logins: dockerLogins}, err
 	}
 	settings, err := a.aws(ctx)
@@ -103,5 +105,6 @@ func (a *app) reach(ctx context.Context, to destination, cfg *config.MirrorConfi
 	if err != nil {
 		return "", nil, err
 	}
+	cfg.Registry = logins.Home
 	return logins.Home, &registry.Client{Logins: logins.Login}, nil
 }

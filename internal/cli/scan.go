@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -54,7 +55,7 @@ func (a *app) find(ctx context.Context, m *manifests, paths []string) (*found, e
 	if err != nil {
 		return nil, err
 	}
-	m.Stdin = a.stdin
+	m.Stdin, cfg.Mirror.Registry = a.stdin, cmp.Or(host, cfg.Mirror.Registry)
 	result, err := m.Read(ctx, paths)
 	if err != nil {
 		return nil, err
@@ -115,6 +116,14 @@ func (a *app) scanCommand() *cobra.Command {
 			if format == "kustomize" {
 				return a.printKustomize(cmd.Context(), f, m.destination)
 			}
+			f.Images = slices.DeleteFunc(f.Images, func(image foundImage) bool {
+				target, _ := f.mirror.Target(image.ref)
+				own := image.ref.Host == f.mirror.Registry && target == image.ref.Path
+				if own {
+					a.logf("%s is left out, since it is in the mirror's own registry", image.Image)
+				}
+				return own
+			})
 			return a.result(f, func() {
 				for _, image := range f.Images {
 					a.printf("%s", image.Image)

@@ -114,6 +114,12 @@ func verifyImage(ctx context.Context, client *registry.Client, host string, cfg 
 	if err != nil {
 		return v, err
 	}
+	for _, child := range manifest.Children {
+		if digest, err := repo.Resolve(ctx, child.Digest.String()); err != nil || digest == "" {
+			v.Problem, v.Fix = "its part "+child.Digest.String()+" was deleted", "run `restock mirror --recheck "+ref.String()+"`"
+			return v, err
+		}
+	}
 	have, err := repo.Platforms(ctx, manifest)
 	if missing := registry.RequirePlatforms(have, platforms); err == nil && missing != nil {
 		v.Problem, v.Fix = missing.Error(), "add it to the entry's `platforms` if upstream has it, and deploy"

@@ -123,8 +123,11 @@ func TestAMistakeNamesItsFileLineKeyValueAndFix(t *testing.T) {
 }
 
 func TestALoginIsNeverRepeatedInAnError(t *testing.T) {
-	for _, value := range []string{"me:hunter2", "dckr_pat_hunter2", "{password: hunter2}"} {
-		_, err := load(t, "mirror: {credentials: {docker.io: "+value+"}}")
+	for _, value := range []string{
+		"credentials: {docker.io: me:hunter2}", "credentials: {docker.io: dckr_pat_hunter2}", "credentials: {docker.io: {password: hunter2}}",
+		"images: 'https://me:hunter2@example.com/a'", "images: 'me:hunter2@example.com/a'",
+	} {
+		_, err := load(t, "mirror: {"+value+"}")
 		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", value, err)
 		}

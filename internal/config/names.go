@@ -21,6 +21,9 @@ func (c *MirrorConfig) Target(ref imageref.Ref) (name string, selected bool) {
 			}
 		}
 	}
+	if best == otherSource && ref.Host == c.Registry {
+		name = ref.Path // it is in our registry already, and is nobody's copy
+	}
 	return name, best == certain
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -15,6 +16,15 @@ type Problem struct {
 	Line    int    `json:"line,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Message string `json:"message"`
+}
+
+// userInfo is a login that someone pasted into a reference or a URL.
+var userInfo = regexp.MustCompile(`[^\s"/:@]+:[^\s"/@]+@([^\s"/@]*[./])`)
+
+// NewProblem returns a problem that repeats no such login.
+func NewProblem(file string, line int, key, message string) Problem {
+	hide := func(s string) string { return userInfo.ReplaceAllString(s, "***@$1") }
+	return Problem{file, line, hide(key), hide(message)}
 }
 
 func (p Problem) String() string {
@@ -70,7 +80,7 @@ func (c *checker) at(key string) place {
 
 func (c *checker) report(p place, format string, args ...any) {
 	if len(c.problems) < maxProblems {
-		c.problems = append(c.problems, Problem{p.file, p.line, p.key, fmt.Sprintf(format, args...)})
+		c.problems = append(c.problems, NewProblem(p.file, p.line, p.key, fmt.Sprintf(format, args...)))
 	}
 }
 

@@ -47,7 +47,7 @@ func Import(file string, data []byte, prefix string) (*Result, error) {
 }
 
 func (r *Result) skip(at *yaml.Node, key, format string, args ...any) {
-	r.Skipped = append(r.Skipped, config.Problem{File: r.file, Line: at.Line, Key: key, Message: fmt.Sprintf(format, args...)})
+	r.Skipped = append(r.Skipped, config.NewProblem(r.file, at.Line, key, fmt.Sprintf(format, args...)))
 }
 
 // add keeps an entry only if restock would accept it beside the others.

@@ -28,7 +28,10 @@ func (r *run) converge(ctx context.Context) error {
 	for _, region := range r.regions() {
 		err := r.convergeRegion(ctx, region)
 		if rejected, ok := errors.AsType[*rejection](err); ok && region == r.home && !r.current().Published {
-			dropUnpublished(r.rec, true)
+			refused := r.rec.Current
+			if dropUnpublished(r.rec, true); r.rec.Current == refused {
+				return &later.Error{Reason: "waiting to see whether a call to publish landed in another region"}
+			}
 			r.refuse(ctx, state.Refusal{Reasons: []string{rejected.reason}, Foreign: rejected.foreign})
 			return r.converge(ctx)
 		}

@@ -222,6 +222,17 @@ func TestSomeoneElsesLayerIsTakenOverOnlyByName(t *testing.T) {
 	})
 }
 
+func TestOurLayerStaysOursWhenAllOurVersionsAreDeleted(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		w.Deploy("")
+		w.Upload(key, zipA)
+		w.PublishByHand(Home, "a", zipC)
+		deleteVersion(w, Home, 1)
+		w.Sweep()
+		expect(w, Home, 3, 2, 3)
+	})
+}
+
 func TestARefusalIsRecordedOnceAndLeavesThePointer(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		misplaced := sample.Zip(sample.File{Name: "requests/__init__.py"})

@@ -189,8 +189,13 @@ func (r *run) update(ctx context.Context) error {
 		if current := r.current(); current != nil && len(current.Versions) == 0 && unsettled != nil {
 			return unsettled // whether this upload is a change depends on how that ends
 		}
+		before := r.rec.Current
 		if err := r.admit(ctx); err != nil {
 			return err
+		}
+		// A release that is current once more may have been deleted meanwhile.
+		if r.rec.Current != before && r.current() != nil && r.current().Published {
+			unsettled = later.Join(ctx, unsettled, r.verify(ctx))
 		}
 	}
 	return later.Join(ctx, unsettled, r.converge(ctx))

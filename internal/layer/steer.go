@@ -76,9 +76,5 @@ func (r *run) resume(ctx context.Context) error {
 		r.rec.Held, r.rec.Abandoned, r.rec.ETag, r.rec.Refusal = false, 0, "", nil
 		r.rec.History.Add("resumed")
 	}
-	if err := r.update(ctx); err != nil {
-		return err
-	}
-	// The release that is current again may have been deleted meanwhile.
-	return later.Join(ctx, r.verify(ctx), r.converge(ctx))
+	return r.update(ctx)
 }

@@ -62,6 +62,20 @@ func TestResumeWithNoNewUploadPublishesNothing(t *testing.T) {
 	})
 }
 
+func TestAReleaseThatWasDeletedMeanwhileIsPublishedAgain(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		w.Deploy("")
+		w.Upload(key, zipA)
+		w.Upload(key, zipB)
+		Must(w.AskLayers(layer.ActionRollback, layer.Request{Layer: "a", Version: 1}))(t)
+		deleteVersion(w, Home, 2)
+		w.Upload(key, zipA)
+		Must(w.AskLayers(layer.ActionResume, layer.Request{Layer: "a"}))(t)
+		w.Upload(key, zipB)
+		expect(w, Home, 3, 1, 3)
+	})
+}
+
 func TestRollbackToWhatIsNotThereChangesNothing(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		w.Deploy("")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -80,7 +81,9 @@ func (r *run) publishVersion(ctx context.Context, region string) error {
 		return r.settle(ctx, region)
 	}
 	at.Intent = nil // Lambda said no, so nothing landed
-	if api, ok := errors.AsType[smithy.APIError](err); ok && awsx.IsCode(err, "InvalidParameterValueException", "ValidationException") {
+	// Lambda reports its own trouble with S3 under the same code, and that is no fault of the zip.
+	api, ok := errors.AsType[smithy.APIError](err)
+	if ok && awsx.IsCode(err, "InvalidParameterValueException", "ValidationException") && !strings.Contains(api.ErrorMessage(), "S3 Error") {
 		return &rejection{reason: "Lambda refused it: " + api.ErrorMessage()}
 	}
 	return fmt.Errorf("publishing: %w", err)
@@ -104,6 +107,9 @@ func (r *run) publishInput(region string, release *state.Release) *lambda.Publis
 
 // highestRecorded covers for a listing that lags behind our own last publish.
 func (r *run) highestRecorded(region string) (highest int64, found bool) {
+	if at := r.rec.Regions[region]; at != nil && at.Highest > 0 {
+		return at.Highest, true
+	}
 	for _, release := range r.rec.Releases {
 		if v := release.Versions[region]; v != nil {
 			highest, found = max(highest, v.Number), true
@@ -135,7 +141,7 @@ func (r *run) takeOver(ctx context.Context, region string, existing []int64) (ad
 
 func (r *run) record(ctx context.Context, region string, release *state.Release, v *state.Version) {
 	release.SetVersion(region, v)
-	r.rec.Region(region).Intent = nil
+	r.rec.Region(region).Intent, r.rec.Region(region).Highest = nil, v.Number
 	r.rec.History.Add("published version %d in %s from ETag %s", v.Number, region, release.ETag)
 	r.log.InfoContext(ctx, "published", "region", region, "arn", v.ARN, "etag", release.ETag)
 	r.report.Count(report.Changed, 1)

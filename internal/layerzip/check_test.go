@@ -183,6 +183,8 @@ func TestContradictionsAreRefusedOnlyWhenSomethingIsDeclared(t *testing.T) {
 		{"python3.13", "requests/__init__.py", "misplaced"},
 		{"python3.13", "requests/__init__.py requests-2.dist-info/RECORD bin/normalizer=sh", "misplaced"},
 		{"python3.13", "build/python/a.py", "misplaced"},
+		{"python3.13", "python/lib/python3.13/requests/__init__.py", "misplaced"},
+		{"nodejs22.x", "nodejs/app/node_modules/a/index.js", "misplaced"},
 		{"python3.13", "Python/a.py", "misplaced"},
 		{"python3.13", "python/Lib/site-packages/a.py", "misplaced"},
 		{"python3.13", "lib/python3.13/site-packages/a.py", "misplaced"},
@@ -227,14 +229,15 @@ func TestSoundLayersPass(t *testing.T) {
 		{"python3.12 python3.13", "python/lib/python3.12/site-packages/_c.cpython-312-x.so=arm python/lib/python3.13/site-packages/_c.cpython-313-x.so=arm"},
 		{"python3.13 nodejs22.x", "python/a.py nodejs/utils.js nodejs/node_modules/node-gyp/gyp/__init__.py"},
 		{"nodejs22.x", "nodejs/node_modules/a/prebuilds/darwin-x64/a.node=mac nodejs/node_modules/a/prebuilds/linux-arm64/a.node=arm"},
-		{"nodejs22.x", "nodejs/node_modules/@img/sharp-linux-x64/a.node=x86 nodejs/node_modules/@img/sharp-linuxmusl-x64/a.node=x86 nodejs/node_modules/@img/sharp-linux-arm64/a.node=arm"},
+		{"nodejs22.x", "nodejs/node_modules/@img/sharp-linux-x64/a.node=x86 nodejs/node_modules/@img/sharp-linux-s390x/a.node=x86 nodejs/node_modules/@img/sharp-linuxmusl-x64/a.node=x86 nodejs/node_modules/@img/sharp-linux-arm64/a.node=arm"},
 		{"nodejs22.x", "nodejs/node_modules/fsevents/fsevents.node=mac"},
 		{"provided.al2023", "bootstrap=sh bin/tool-amd64=x86 bin/tool-arm64=arm python/a.py"},
 		{"java21", "otel-handler=sh agent.jar"},
 	} {
 		Equal(t, c.paths, codes(check(tree(c.paths), declare(c.runtimes))), nil)
 	}
-	for _, paths := range []string{"python/p/md.py python/p/md.cpython-311-x86_64-linux-gnu.so=x86", "python/a.py python/p/helper=mac", "bin/python=>/var/lang/bin/python3"} {
+	for _, paths := range []string{"python/p/md.py python/p/md.cpython-311-x86_64-linux-gnu.so=x86", "python/a.py python/p/helper=mac", "python/debugpy/attach_linux_amd64.so=x86 python/debugpy/attach.dylib=mac",
+		"bin/tool=sh build/python/a.py", "python/package/a/__init__.py python/package/a-1.dist-info/RECORD", "bin/python=>/var/lang/bin/python3"} {
 		if r := check(tree(paths), declare("python3.13")); r.Has(layerzip.Refused) || !r.Has(layerzip.Warning) {
 			t.Errorf("%s should only be warned of: %v", paths, codes(r))
 		}

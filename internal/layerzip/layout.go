@@ -27,7 +27,7 @@ var families = []family{{
 	name:      "python",
 	versioned: regexp.MustCompile(`^python/lib/python(\d+\.\d+)/site-packages/`),
 	searched:  regexp.MustCompile(`^python/`),
-	astray:    regexp.MustCompile(`^python/(python/|([^/]+/){0,3}(site|dist)-packages/)`),
+	astray:    regexp.MustCompile(`^python/(python/|lib/python[\d.]+/|[^/]+/[^/]+\.dist-info/|([^/]+/){0,3}(site|dist)-packages/)`),
 	code:      regexp.MustCompile(`\.pyc?$|\.dist-info/|\.(cpython-[^/]+|abi3)\.so$`),
 	library:   regexp.MustCompile(`/__init__\.pyc?$|\.dist-info/|^[^/]+$|(?i:(^|/)(python|site-packages)/)`),
 	fix:       "put packages under python/ at the top of the zip, as `pip install --target python` does",
@@ -35,7 +35,7 @@ var families = []family{{
 	name:      "nodejs",
 	versioned: regexp.MustCompile(`^nodejs/node(\d+)/node_modules/`),
 	searched:  regexp.MustCompile(`^nodejs/`), // files beside node_modules are required by path
-	astray:    regexp.MustCompile(`^nodejs/nodejs/`),
+	astray:    regexp.MustCompile(`^nodejs/(nodejs|[^/]+/node_modules)/`),
 	code:      regexp.MustCompile(`(^|/)node_modules/|\.[cm]?js$`),
 	library:   regexp.MustCompile(`(^|/)(node_modules|nodejs)/`),
 	fix:       "put packages under nodejs/node_modules/ at the top of the zip",
@@ -144,9 +144,9 @@ func (r *Result) checkLayout() {
 		declaredLoads = declaredLoads || p.loads()
 		message := fmt.Sprintf("%s does not search this folder", f.name)
 		switch {
-		case program:
+		case program && !strings.Contains(p.library, "/"+f.name+"/"):
 		case p.library != "":
-			r.add(r.unusable(len(versions) > 0 && !p.loads()), "misplaced", p.library, message, f.fix)
+			r.add(r.unusable(len(versions) > 0 && !p.loads() && !program), "misplaced", p.library, message, f.fix)
 		case p.other != "" && len(versions) > 0 && !p.loads():
 			r.add(Warning, "misplaced", p.other, message, f.fix)
 		}

@@ -51,7 +51,7 @@ var (
 	loadable = regexp.MustCompile(`\.(so(\.\d+)*|dylib|node|pyd|bundle)$`)
 	// Samples are not loaded, and npm installs fsevents only as an optional extra.
 	ignored       = regexp.MustCompile(`/(tests?|testdata|fixtures|examples?|fsevents)/`)
-	platformWords = regexp.MustCompile(`(?i)[-_.]?(linux|darwin|macos|osx|win32|windows|freebsd|android|x86[-_]64|amd64|x64|ia32|aarch64|arm64|arm|universal|glibc|gnu|musl|msvc)`)
+	platformWords = regexp.MustCompile(`(?i)[-_.]?(linux|darwin|macos|osx|win32|windows|freebsd|android|x86[-_]64|amd64|x64|ia32|aarch64|arm64|armv[67]l?|arm|s390x|ppc64(le)?|riscv64|loong64|universal|glibc|gnueabihf|gnu|musl|msvc)`)
 	extension     = regexp.MustCompile(`^(.*?)(?:\.cpython-(\d)(\d+)[a-z]*(-[^/]*)?|\.abi3)?\.so$`)
 )
 
@@ -62,6 +62,8 @@ type unit struct {
 	example *entry
 	// needed is set if the layer cannot work without it.
 	needed bool
+	// imported is set if it has an extension module that Python finds by its tag.
+	imported bool
 }
 
 func (r *Result) checkNative() {
@@ -80,7 +82,7 @@ func (r *Result) checkNative() {
 			units[key] = &unit{formats: map[format]bool{}, example: e}
 		}
 		u := units[key]
-		u.formats[e.format] = true
+		u.formats[e.format], u.imported = true, u.imported || strings.Contains(e.path, ".cpython-") && !r.hasFallback(e.path) || strings.HasSuffix(e.path, ".abi3.so")
 		// Programs inside a package are often optional helpers, unless the
 		// package exists to ship one platform's build.
 		inPackage := strings.HasPrefix(e.path, "python/") || strings.Contains(e.path, "node_modules/")
@@ -101,6 +103,10 @@ func (r *Result) checkUnit(u *unit) {
 	}
 	only := "the native code is only for " + strings.Join(have, " and ")
 	const fix = "install it for Lambda's platform (pip: --platform manylinux2014_x86_64 or _aarch64; npm: --os=linux --cpu=x64 or arm64)"
+	// A Python package with libraries for several systems picks among them itself, if it needs any.
+	if strings.HasPrefix(u.example.path, "python/") && !u.imported && (u.formats[macOS] || u.formats[windows]) && (u.formats[x86] || u.formats[arm]) {
+		u.needed = false
+	}
 	switch {
 	case !u.formats[x86] && !u.formats[arm]:
 		declared := len(r.options.Runtimes)+len(r.options.Architectures) > 0

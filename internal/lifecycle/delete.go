@@ -1,13 +1,18 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/function"
 	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/repository"
 	"github.com/restock/restock/internal/state"
 )
 
@@ -21,6 +26,9 @@ func (h *Handler) delete(ctx context.Context, req *request, props state.Properti
 	handle, err := h.ownRecord(ctx, req.StackID)
 	if err != nil {
 		return err
+	}
+	if root.StackStatus == types.StackStatusRollbackInProgress {
+		return h.abandon(ctx, handle, req.LogicalResourceID, props)
 	}
 	if root.StackStatus != types.StackStatusDeleteInProgress {
 		h.log.InfoContext(ctx, "deleting nothing, since the stack is not being deleted", "status", root.StackStatus)
@@ -39,7 +47,7 @@ func (h *Handler) delete(ctx context.Context, req *request, props state.Properti
 	}()
 	if handle == nil || !completed {
 		h.log.InfoContext(ctx, "keeping repositories and layers, since this stack never finished creating")
-		return later.Join(ctx, d.stackResources(ctx), release(ctx, handle, req.LogicalResourceID))
+		return later.Join(ctx, d.stackResources(ctx), h.abandon(ctx, handle, req.LogicalResourceID, props))
 	}
 	if err := h.stopWriters(ctx, handle); err != nil {
 		return err
@@ -83,6 +91,41 @@ func release(ctx context.Context, handle *state.Handle[state.Deployment], logica
 	}
 	handle.Record.Holders = without(handle.Record.Holders, logicalID)
 	return handle.Save(ctx)
+}
+
+// abandon cleans up after a first deploy that failed. It removes only what is
+// empty, and not even that if the stack took up an earlier one's data.
+func (h *Handler) abandon(ctx context.Context, handle *state.Handle[state.Deployment], logicalID string, props state.Properties) error {
+	if err := release(ctx, handle, logicalID); err != nil || handle == nil || handle.Record.Adopted {
+		return err
+	}
+	var kept atomic.Bool
+	err := each(ctx, handle.Record.Repositories, func(name string) error {
+		owner, err := h.repos.Owner(ctx, name)
+		deleted := owner != h.env.Name
+		if err == nil && !deleted && props.MirrorOnDestroy == config.Delete {
+			deleted, err = h.repos.DeleteIfEmpty(ctx, name)
+		}
+		if errors.Is(err, repository.ErrNotFound) {
+			return nil
+		}
+		kept.CompareAndSwap(false, err == nil && !deleted)
+		return err
+	})
+	objects, listErr := h.work(h.home).List(ctx, "")
+	if err = cmp.Or(err, listErr); err != nil || kept.Load() || len(objects) > 1 {
+		return err
+	}
+	for _, region := range append(handle.Record.Regions, h.home) {
+		found, err := h.ownership(ctx, h.work(region))
+		if found == ours || found == unfinished {
+			err = deleteBucket(ctx, h.work(region))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // stopWriters sets the marker, and waits for those who took a lease before it.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
@@ -28,6 +29,9 @@ func (h *Handler) deploy(ctx context.Context, req *request, props state.Properti
 	if err != nil {
 		return fmt.Errorf("reading the stack's ID: %w", err)
 	}
+	if old, ok := strings.CutSuffix(req.PhysicalResourceID, "-"+req.LogicalResourceID); ok && old != h.env.Name {
+		return later.Failure(fmt.Sprintf("`name` cannot change from %q to %q, which would orphan what the first holds; add a second construct with the new name", old, h.env.Name))
+	}
 	if err := h.ensureWorkBucket(ctx, h.home, stack.Partition); err != nil {
 		return err
 	}
@@ -36,8 +40,18 @@ func (h *Handler) deploy(ctx context.Context, req *request, props state.Properti
 		return err
 	}
 
-	// Recorded before they exist, so that a destroy finds whatever a crash leaves.
+	// A region that cannot be reached must stay off the record, or no destroy would get past it.
 	rec, regions := handle.Record, slices.DeleteFunc(cfg.Layers.Regions(), func(r string) bool { return r == h.home })
+	if err := each(ctx, regions, func(region string) error {
+		if _, err := h.ownership(ctx, h.work(region)); err != nil {
+			return fmt.Errorf("check that %s is a region, and enabled for this account: %w", region, err)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+
+	// Recorded before they exist, so that a destroy finds whatever a crash leaves.
 	policies := policyTexts{repository.PullPolicy(stack.Partition, cfg.Mirror.ShareWith), cfg.Mirror.Lifecycle.Text}
 	for _, repo := range cfg.Mirror.Repositories {
 		rec.Repositories = append(rec.Repositories, repo.Name)
@@ -95,6 +109,7 @@ func (h *Handler) claim(ctx context.Context, req *request, props state.Propertie
 		}
 		rec.Holders = nil
 	}
+	rec.Adopted = rec.Adopted || handle.Exists() && rec.StackID != req.StackID
 	rec.StackID, rec.Destroying = req.StackID, false
 	rec.Holders = append(without(rec.Holders, req.LogicalResourceID), state.Holder{LogicalID: req.LogicalResourceID, Properties: props})
 	return handle, nil

@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -112,6 +113,8 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		log.ErrorContext(ctx, "failed", "error", err)
 	}
+	// A new ID would make CloudFormation replace the resource, and send a Delete.
+	req.PhysicalResourceID = cmp.Or(req.PhysicalResourceID, h.env.Name+"-"+req.LogicalResourceID)
 	return []byte("null"), respond(ctx, awsx.HTTPClient(h.env.AWS), &req.Event, err)
 }
 

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,8 +39,7 @@ func respond(ctx context.Context, client aws.HTTPClient, event *cfn.Event, failu
 
 func responseBody(event *cfn.Event, failure error) ([]byte, error) {
 	response := cfn.NewResponse(event)
-	// A new ID would make CloudFormation replace the resource, and send a Delete.
-	response.PhysicalResourceID = cmp.Or(event.PhysicalResourceID, "restock-"+event.LogicalResourceID)
+	response.PhysicalResourceID = event.PhysicalResourceID
 	if response.Status = cfn.StatusSuccess; failure != nil {
 		response.Status, response.Reason = cfn.StatusFailed, text.Truncate(text.Safe(failure.Error()), maxResponse)
 	}

@@ -70,6 +70,10 @@ func TestNothingElseDeletes(t *testing.T) {
 			err := w.Stack.Deploy(t.Context(), Config(t, "mirror: {images: ['127.0.0.1:1001/b:1']}"))
 			Contains(t, err, "the repository mirror/127.0.0.1-1001/b exists and is not restock's")
 		},
+		"an update changes the name, and rolls back": func(t *testing.T, w *World) {
+			Contains(t, w.Stack.Deploy(t.Context(), Config(t, "name: other")), "`name` cannot change")
+			Equal(t, "work buckets under the new name", Count(w.Held(), "restock-other"), 0)
+		},
 		"a second deployment comes and goes": func(t *testing.T, w *World) {
 			other := w.NewStack("other", nil)
 			OK(t, other.Deploy(t.Context(), Config(t, "name: other\n"+deleteAll+"mirror: {prefix: other, images: ['127.0.0.1:1001/a:1']}")))
@@ -162,6 +166,23 @@ func TestAFirstDeployThatFailsDeletesNothingItAdopted(t *testing.T) {
 			allStillThere()
 		})
 	}
+}
+
+func TestAFirstDeployThatFailsLeavesNothingOfItsOwn(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		createRepository(w, "theirs")
+		Contains(t, w.Stack.Deploy(t.Context(), Config(t, "%s", strings.Replace(stocked, "images: [", "images: [{source: '127.0.0.1:1001/b', target: theirs}, ", 1))), "is not restock's")
+		Equal(t, "what is left, besides CloudFormation's bucket", w.Held()[1:], []string{"repository theirs (1 manifest)"})
+	})
+}
+
+func TestARegionThatCannotBeReachedDoesNotBlockTheDestroy(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		w.Deploy(deleteAll)
+		w.Intercept(func(c cloud.Call) error { return map[string]error{"us-west-3": cloud.ErrDenied}[c.Region] })
+		Contains(t, w.Stack.Deploy(t.Context(), Config(t, "layers: {defaults: {regions: us-west-3}}")), "check that us-west-3 is a region")
+		destroyLeavesNothing(w)
+	})
 }
 
 func TestWhatWasRetainedIsAdoptedWithoutWorkBeingRedone(t *testing.T) {

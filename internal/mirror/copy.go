@@ -148,6 +148,16 @@ func (r *run) fill(ctx context.Context, m *registry.Manifest) error {
 	return wait
 }
 
+// restoreChildren puts back what was deleted from under an index, which
+// registries other than ECR allow.
+func (r *run) restoreChildren(ctx context.Context, digest string) error {
+	m, err := r.manifest(ctx, digest)
+	if err != nil {
+		return err
+	}
+	return r.fill(ctx, &registry.Manifest{Children: m.Children})
+}
+
 func (r *run) copyChild(ctx context.Context, digest string) error {
 	return r.pushed.Do("manifest "+digest, func() error {
 		if have, err := r.ours(ctx, digest); err != nil || have != "" {

@@ -160,6 +160,7 @@ func TestAStoppedCopyGoesOnFromWhereItWas(t *testing.T) {
 		atMost float64
 	}{
 		"resumed":            {wan.Shape{}, 1.01},
+		"the upload expired": {wan.Shape{Intercept: first(1, "upload PATCH", refuse(410))}, 1.8},
 		"the resume refused": {wan.Shape{Intercept: first(1, "upload PATCH", refuse(416))}, 1.8},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -192,12 +193,13 @@ func TestABlobThatOutlastsManyInvocations(t *testing.T) {
 		digest := r.from.Push("app:v1", huge)
 		r.from.Reset(wan.Shape{StreamRate: 15e3}) // 44 minutes
 		r.to.Reset(wan.Shape{Intercept: first(1, "upload PATCH", refuse(503))})
-		r.configure(app)
+		r.configure("{source: UP/app, target: app, tags: [v1, mistyped]}")
 		OK(t, w.Stack.Plug())
 		time.Sleep(20 * time.Minute)
 		w.ExpireLogins()
 		w.Settle()
-		Equal(t, "the image, and dead letters", []any{r.to.Pull("app:v1"), len(w.Dead())}, []any{digest, 0})
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+		Contains(t, w.Dead(), `"hops":1`) // only the last hop fails, for the mistyped tag
 		if hops, fetched := strings.Count(w.Output.String(), `"put off"`), r.from.Counts()[wan.BytesDown]; hops < 2 || fetched > large*3/2 {
 			t.Errorf("%d hops fetched %d bytes", hops, fetched)
 		}
@@ -273,6 +275,23 @@ func TestLogins(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADestinationThatDeniesWhatIsAbsent(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", one)
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			denied := kind != "v2" && r.to.Counts()["upload POST"] == 0
+			if denied {
+				refuse(http.StatusForbidden)(w, req)
+			}
+			return denied
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
 }
 
 func TestARedirectToAnotherPrivateAddressIsRefused(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -148,6 +149,8 @@ func (in *invocation) Do(ctx context.Context, req Request) (any, error) {
 	}
 	if later.From(work, err) == nil {
 		in.report.Count(report.Finished, 1)
+	} else if result.Error != "" || slices.ContainsFunc(result.Tags, func(t TagResult) bool { return t.Action == Fail }) {
+		in.report.Count(report.Failed, 1) // the last hop may be hours away
 	}
 	return result, err
 }
@@ -178,7 +181,7 @@ func (f *Function) announce(ctx context.Context, result *Result) {
 		if t.Wrote {
 			changed++
 		}
-		if t.Wrote || t.News || t.Attached > 0 {
+		if t.Wrote || t.News || t.Attached > 0 || t.Action == Fail {
 			f.log.InfoContext(ctx, "tag", "repository", result.Repository, "tag", t.Tag, "outcome", t.Describe())
 		}
 	}

@@ -3,6 +3,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -207,7 +208,11 @@ func (r *run) conclude(ctx context.Context, rec *state.Repository, repoErr error
 		return repoErr
 	}
 	err := later.Join(ctx, append(tagErrs, repoErr)...)
-	wait := later.From(ctx, err)
+	// A bad tag must not cost the others their next hop. It fails the last one.
+	var wait *later.Error
+	for _, e := range append(tagErrs, repoErr) {
+		wait = cmp.Or(wait, later.From(ctx, e))
+	}
 	if repoErr != nil && later.From(ctx, repoErr) == nil {
 		r.result.Error = repoErr.Error()
 	}

@@ -262,6 +262,18 @@ func TestOurCopyIsRestored(t *testing.T) {
 	})
 }
 
+func TestADeletedChildIsRestoredAtTheRecheck(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", one)
+		r.configure(app)
+		r.sync()
+		r.to.Delete("app@" + sample.Must(one.IndexManifest()).Manifests[0].Digest.String())
+		r.sync(mirror.Options{Recheck: true})
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
+
 func TestALifecyclePolicyIsNotFought(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		policy := filepath.Join(t.TempDir(), "policy.json")

@@ -24,8 +24,16 @@ func (r *run) survey(ctx context.Context, first bool) (err error) {
 		return err
 	}
 	if first {
-		// Being wrong about "empty" costs an upload, never correctness.
-		if all, err := r.dst.Tags(ctx); len(all) == 0 && (err == nil || errors.Is(err, registry.ErrNotFound)) {
+		// Some registries deny a repository that does not exist yet. A real denial shows at the first write.
+		all, err := r.dst.Tags(ctx)
+		if errors.Is(err, registry.ErrDenied) && !r.DryRun {
+			_, err = r.dst.Resolve(ctx, "latest") // it may be only the listing that is denied
+			if !errors.Is(err, registry.ErrDenied) {
+				return nil
+			}
+			err = nil
+		}
+		if len(all) == 0 && (err == nil || errors.Is(err, registry.ErrNotFound)) {
 			r.known, r.empty = map[string]string{}, true
 		}
 	}

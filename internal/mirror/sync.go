@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func (r *run) syncTags(ctx context.Context, rec *state.Repository) (tagErrs []er
 	var surveyErr error
 	var survey, ahead sync.WaitGroup
 	defer ahead.Wait()
-	first := len(rec.Tags) == 0 && len(rec.Uploads) == 0
+	first := !slices.ContainsFunc(slices.Collect(maps.Values(rec.Tags)), func(t *state.Tag) bool { return t.Digest != "" }) && len(rec.Uploads) == 0
 	survey.Go(func() { surveyErr = r.survey(ctx, first) })
 	r.lookAhead(ctx, rec, &ahead)
 	wanted, listErr := r.wanted(ctx, rec)
@@ -172,6 +173,11 @@ func (r *run) carryOut(ctx context.Context, f facts, s step, res *TagResult) (er
 	present := s.image.Digest != "" && s.condition != state.Expired && s.condition != state.Unsupported
 	if err != nil || !present || res.Action == Skip && !f.recheck {
 		return err
+	}
+	if res.Action == Skip && s.condition == "" && r.Inventory == nil {
+		if err := r.restoreChildren(ctx, s.image.Digest); err != nil {
+			return err
+		}
 	}
 	if f.signatures && s.condition != state.Gone {
 		if res.Attached, err = r.attach(ctx, s.image.Digest); err != nil {

@@ -49,7 +49,9 @@ func (r *Repository) Receive(ctx context.Context, t Transfer) error {
 			send = r.sendChunks
 		}
 		err := send(ctx, t)
-		if attempt == maxRestarts || !worthRestarting(err) || ctx.Err() != nil {
+		// Registries refuse an upload that has expired in many different words.
+		refusedResume := t.Resume.Location != "" && status(err) != 0 && !is[*sourceError](err)
+		if attempt == maxRestarts || !refusedResume && !worthRestarting(err) || ctx.Err() != nil {
 			return r.explain("writing the blob "+t.Blob.Digest.String()+" to", err)
 		}
 		t.Resume, t.Absent = state.Upload{}, false

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
+
+	"github.com/restock/restock/internal/awsx"
 )
 
 // Images lists everything in a repository: untagged, referring and archived images too.
@@ -91,6 +93,15 @@ func (c Client) deletePass(ctx context.Context, name string, images []types.Imag
 		}
 	}
 	return deleted, refusal, nil
+}
+
+// DeleteIfEmpty deletes a repository unless it has an image. It may return ErrNotFound.
+func (c Client) DeleteIfEmpty(ctx context.Context, name string) (deleted bool, err error) {
+	_, err = c.ECR.DeleteRepository(ctx, &ecr.DeleteRepositoryInput{RepositoryName: &name})
+	if awsx.IsCode(err, "RepositoryNotEmptyException") {
+		return false, nil
+	}
+	return err == nil, explain("deleting the repository", name, err)
 }
 
 // Delete empties a repository and deletes it. One that is gone is no error.

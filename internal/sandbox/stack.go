@@ -44,6 +44,8 @@ type Stack struct {
 	sandbox *Sandbox
 	config  *config.Config
 	created bool
+	// createdAs is the deployment's name in the physical ID.
+	createdAs string
 	// unplug stops the triggers, and abort the invocations that they started.
 	unplug, abort context.CancelFunc
 }
@@ -144,7 +146,10 @@ func (st *Stack) Send(ctx context.Context, request cfn.RequestType) error {
 		"RequestType": request, "RequestId": rand.Text(), "ResponseURL": url, "StackId": st.ID,
 		"ResourceType": "Custom::Restock", "LogicalResourceId": st.LogicalID, "ResourceProperties": st.Properties,
 	}
-	physicalID := "restock-" + st.LogicalID
+	if st.createdAs == "" {
+		st.createdAs = st.config.Name
+	}
+	physicalID := st.createdAs + "-" + st.LogicalID
 	if request != cfn.RequestCreate {
 		event["PhysicalResourceId"] = physicalID
 	}

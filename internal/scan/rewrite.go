@@ -26,7 +26,7 @@ func Rewrite(file string, raw []byte, host string, target func(imageref.Ref) str
 	if err != nil {
 		return nil, Result{}, err
 	}
-	out := newEditor(source)
+	out, uses := newEditor(source), map[span]int{}
 	for _, hit := range before.Hits {
 		if hit.Doubt != "" {
 			continue
@@ -38,6 +38,7 @@ func Rewrite(file string, raw []byte, host string, target func(imageref.Ref) str
 			name = host + "/" + name
 		}
 		out.replace(hit.name, name)
+		uses[hit.name]++
 	}
 	rewritten := out.bytes()
 	if enc := text.Encoding(raw); enc != nil {
@@ -55,7 +56,8 @@ func Rewrite(file string, raw []byte, host string, target func(imageref.Ref) str
 		}
 		want.Path = target(hit.Ref)
 		i := slices.IndexFunc(after.Hits, func(h Hit) bool { return h.Path == hit.Path && h.Line == hit.Line && h.Ref == want })
-		if err != nil || i < 0 {
+		// An anchor that also stands for something else, such as a label, would change that too.
+		if err != nil || i < 0 || uses[hit.name] <= before.aliases[hit.name.node] {
 			return nil, Result{}, fmt.Errorf("%s:%d: %q cannot be rewritten in place, since it is escaped, folded or shared; write it out plainly", file, hit.Line, hit.Text)
 		}
 		after.Hits = after.Hits[i+1:]
@@ -64,9 +66,11 @@ func Rewrite(file string, raw []byte, host string, target func(imageref.Ref) str
 }
 
 func scanRaw(file string, raw []byte) (Result, error) {
-	r := &Reader{}
-	err := r.stream(file, bytes.NewReader(raw))
-	return r.result, err
+	data, err := text.Read(bytes.NewReader(raw), MaxInput)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", file, err)
+	}
+	return Text(file, data)
 }
 
 // editor turns positions in parsed nodes into edits of the text they came from.

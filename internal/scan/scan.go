@@ -44,6 +44,8 @@ type Result struct {
 	Hits []Hit
 	// Objects counts the Kubernetes objects that were read.
 	Objects int
+
+	aliases map[*yaml.Node]int // how often each anchor is used
 }
 
 // Lines that Helm prints around its output, and that end up in a pipe.
@@ -51,7 +53,7 @@ var banner = regexp.MustCompile(`^((Pulled|Digest|WARNING|Warning): |\w+\.go:\d+
 
 // Text scans a stream of YAML or JSON that text.Read has cleaned.
 func Text(file string, data []byte) (Result, error) {
-	w := walker{file: file}
+	w := walker{file: file, Result: Result{aliases: map[*yaml.Node]int{}}}
 	for doc, err := range yamldoc.Documents(withoutBanners(data)) {
 		if bad, ok := errors.AsType[*yamldoc.Error](err); ok {
 			return Result{}, fmt.Errorf("%s:%d: %s", file, bad.Line, bad.Message)
@@ -59,9 +61,19 @@ func Text(file string, data []byte) (Result, error) {
 		if message := yamldoc.String(yamldoc.Get(doc, "Error")); message != "" && yamldoc.Get(doc, "kind") == nil {
 			return Result{}, fmt.Errorf("%s:%d: this is an error message, not a manifest: %s", file, doc.Line, message)
 		}
+		w.countAliases(doc)
 		w.walk(doc, scope{})
 	}
 	return w.Result, nil
+}
+
+func (r *Result) countAliases(n *yaml.Node) {
+	if n.Kind == yaml.AliasNode {
+		r.aliases[n.Alias]++
+	}
+	for _, child := range n.Content {
+		r.countAliases(child)
+	}
 }
 
 // withoutBanners leaves the lines' ends, so that line numbers stay true.

@@ -126,6 +126,7 @@ func TestRewriteChangesOnlyTheRepositories(t *testing.T) {
 		`"x/db:`, `"ours.io/m/docker.io/x/db:`, "=quay.io/strimzi", "=ours.io/m/quay.io/strimzi", "'localhost:5000/", "'ours.io/m/localhost-5000/",
 		"reference: ghcr.io", "reference: ours.io/m/ghcr.io", "image: alpine", "image: ours.io/m/docker.io/library/alpine", "imageName: ", "imageName: ours.io/m/",
 		"repository: acme/backup", "repository: ours.io/m/docker.io/acme/backup", "quay.io, repository: ", "ours.io, repository: m/quay.io/",
+		`"registry:2`, `"ours.io/m/docker.io/library/registry:2`, `"x/worker`, `"ours.io/m/docker.io/x/worker`,
 		"repository: nvcr.io", "repository: ours.io/m/nvcr.io", "proxyImage: ", "proxyImage: ours.io/m/docker.io/library/",
 	).Replace(string(fixture))
 	for name, saved := range savedAs(fixture) {
@@ -136,6 +137,8 @@ func TestRewriteChangesOnlyTheRepositories(t *testing.T) {
 	Equal(t, "JSON", string(Must(rewrite(fmt.Appendf(nil, pod, "a")))(t)), fmt.Sprintf(pod, "ours.io/m/docker.io/library/a"))
 	_, err := rewrite(fmt.Appendf(nil, pod, `a\/b`))
 	Contains(t, err, `in:1: "a/b" cannot be rewritten in place`)
+	_, err = rewrite([]byte("{kind: Pod, metadata: {name: &n nginx}, spec: {containers: [{image: *n}]}}"))
+	Contains(t, err, "or shared")
 }
 
 func FuzzFind(f *testing.F) {

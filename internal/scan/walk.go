@@ -122,7 +122,7 @@ func (w *walker) mapping(n *yaml.Node, s scope) {
 var (
 	imageKey     = regexp.MustCompile(`(^image|Image|[-_.]image|(^|_)IMAGE)(s|Name|Ref|Reference|Uri|URI)?$`)
 	containerKey = regexp.MustCompile(`(?i)(containers?|sidecars|^steps|^stepTemplate|^script)$`)
-	otherSource  = regexp.MustCompile(`(?i)git|source|chart|helm|scm`)
+	otherSource  = regexp.MustCompile(`(?i)git|source|chart|helm|scm|model|^ref$|^repo`)
 )
 
 func isImageKey(key string) bool {
@@ -183,6 +183,10 @@ func (w *walker) splitReference(n *yaml.Node, s scope) map[*yaml.Node]bool {
 	if image != nil || underImage {
 		tag = cmp.Or(tag, first("version"))
 	}
+	if tag != nil && strings.HasPrefix(tag.Value, "sha256:") {
+		tag, digest = nil, tag
+	}
+	ambiguous := image == nil && underImage && first("repository") != nil && first("name") != nil
 	name, tail := cmp.Or(name, image), ""
 	if image != nil && name != image {
 		tail = "/" + image.Value
@@ -201,6 +205,8 @@ func (w *walker) splitReference(n *yaml.Node, s scope) map[*yaml.Node]bool {
 		return nil
 	case written == repository && !hasTag(written):
 		doubt = "it has no tag, so the one that is used is decided elsewhere"
+	case ambiguous:
+		doubt = "its `name` may be part of it"
 	case !underImage && otherSource.MatchString(s.key):
 		doubt = "it may be a Git or chart repository"
 	case image != nil && !strings.Contains(repository, "/"):
@@ -208,7 +214,7 @@ func (w *walker) splitReference(n *yaml.Node, s scope) map[*yaml.Node]bool {
 	}
 	hit := w.add(s, written, nameIn(name, 0, name.Value), doubt)
 	hit.registry, hit.tail = registry, tail
-	return map[*yaml.Node]bool{name: true, image: true, registry: true, tag: true, digest: true}
+	return map[*yaml.Node]bool{name: true, image: true, registry: true, tag: true, digest: true, first("name"): ambiguous || first("name") == name}
 }
 
 func hasTag(s string) bool { return strings.LastIndexByte(s, ':') > strings.LastIndexByte(s, '/') }

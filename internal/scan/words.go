@@ -23,11 +23,43 @@ var (
 	port         = regexp.MustCompile(`^(80|443|[1-9]\d{3,4})$`)
 	version      = regexp.MustCompile(`^(v\d+|v?\d+\.\d+.*|latest|stable|[0-9a-f]{7,40})$`)
 	fullVersion  = regexp.MustCompile(`^(v\d+\.\d+|\d+\.\d+\.\d+)([-_.].*)?$`)
+	dotted       = regexp.MustCompile(`^(v?\d+\.\d+.*|latest)$`)
+	shortNumber  = regexp.MustCompile(`^v?\d{1,2}(-[a-z]+)?$`)
+	taintEffect  = regexp.MustCompile(`^(NoSchedule|NoExecute|PreferNoSchedule)$`)
+	notAName     = regexp.MustCompile(`^([\d.]+|sha256|localhost|true|false)(:[^/]*)?$`)
 	registryHost = regexp.MustCompile(`(^|[.-])(docker|quay|registry|reg|harbor|ecr|mcr|pkg|jfrog|artifactory|[a-z]*cr|cgr)[.-]|^localhost`)
 	otherHost    = regexp.MustCompile(`(^|\.)(kubernetes\.io|github\.com|bitbucket\.org)$|^gitlab\.com$`)
-	imageHint    = regexp.MustCompile(`(?i)image|(^|[-_])img($|[-_])`)
-	otherHint    = regexp.MustCompile(`(?i)(policy|secrets?|host|addr|address|endpoint|url|server|service|port|dir|path|size|registry|tag|version)$`)
 )
+
+// A hint is what the name of a flag or a variable says about its value.
+type hint int
+
+const (
+	secret    hint = iota - 2 // never to be printed
+	otherwise                 // it names something else that looks like an image
+	neutral
+	mentions // IMAGE_DB, --image-format
+	names    // DB_IMAGE, RELATED_IMAGE_DB
+)
+
+var hintPatterns = []struct {
+	hint    hint
+	pattern *regexp.Regexp
+}{
+	{names, regexp.MustCompile(`(?i)^RELATED_IMAGE_|(images?|(^|[-_])img)([-_]?(name|ref|uri|url))?$`)},
+	{secret, regexp.MustCompile(`(?i)(^|[-_])(auth|pass|password|passwd|token|creds?|credentials?|secrets?|key)($|[-_])`)},
+	{otherwise, regexp.MustCompile(`(?i)(model|chart)s?([-_]?(name|id|ref))?$`)},
+	{mentions, regexp.MustCompile(`(?i)image`)},
+}
+
+func hintOf(name string) hint {
+	for _, h := range hintPatterns {
+		if name != "" && h.pattern.MatchString(name) {
+			return h.hint
+		}
+	}
+	return neutral
+}
 
 // judgeField judges the value of a field that is named for an image.
 func judgeField(written string) (verdict, string) {
@@ -52,32 +84,51 @@ func namesHost(written string) bool {
 	return ok && imageref.LooksLikeHost(first)
 }
 
-// judgeWord judges a word in an argument or a variable. It is hinted if the
-// flag or the variable is named for an image.
-func judgeWord(written string, hinted bool) (verdict, string) {
-	if !strings.ContainsAny(written, ":/") && !hinted {
+// judgeWord judges a word in an argument or a variable.
+func judgeWord(written string, h hint) (verdict, string) {
+	if !strings.ContainsAny(written, ":/") && h != names {
 		return no, ""
 	}
 	ref, err := imageref.Parse(written)
 	hosted, nested := namesHost(written), strings.Contains(written, "/")
+	inRegistry := hosted && registryHost.MatchString(ref.Host)
 	switch {
-	case err != nil, fileName.MatchString(ref.Path), otherHost.MatchString(ref.Host), strings.HasPrefix(ref.Tag, "NoSchedule"), ref.Tag == "NoExecute", ref.Tag == "PreferNoSchedule":
+	case err != nil, fileName.MatchString(ref.Path), otherHost.MatchString(ref.Host), taintEffect.MatchString(ref.Tag), notAName.MatchString(written):
 		return no, ""
-	case ref.Digest != "":
+	case ref.Digest != "" && h != otherwise:
 		return sure, ""
-	case ref.Tag == "" && hinted && nested:
+	case h == secret && !inRegistry, ref.Version() == "" && (h < mentions || !nested && h != names):
+		return no, ""
+	case ref.Version() == "":
 		return maybe, "it has no tag, so the one that is used may be decided elsewhere"
-	case ref.Tag == "", !nested && (ref.Path == "library/sha256" || ref.Path == "library/localhost" || strings.Contains(ref.Path, ".")):
-		return no, ""
-	case !nested && hinted && port.MatchString(ref.Tag):
-		return maybe, "it may be a host and a port"
-	case hinted, hosted && (registryHost.MatchString(ref.Host) || version.MatchString(ref.Tag)), nested && fullVersion.MatchString(ref.Tag):
+	case !nested:
+		return judgeShortWord(ref, h)
+	case h == otherwise:
+		return maybe, "it may be a model or a chart"
+	case h == names, inRegistry, h == mentions && !port.MatchString(ref.Tag), hosted && version.MatchString(ref.Tag), fullVersion.MatchString(ref.Tag):
 		return sure, ""
-	case port.MatchString(ref.Tag), !nested && !version.MatchString(ref.Tag):
+	case port.MatchString(ref.Tag):
 		return no, ""
 	}
-	return maybe, "nothing but its shape says that it is an image"
+	return maybe, shapeOnly
 }
+
+// judgeShortWord judges NAME:TAG, which is more often a host and a port, or a user and a password.
+func judgeShortWord(ref imageref.Ref, h hint) (verdict, string) {
+	switch {
+	case strings.Contains(ref.Path, "."):
+		return no, ""
+	case h == names && port.MatchString(ref.Tag):
+		return maybe, "it may be a host and a port"
+	case h == names:
+		return sure, ""
+	case h >= neutral && dotted.MatchString(ref.Tag), h == mentions && shortNumber.MatchString(ref.Tag):
+		return maybe, shapeOnly
+	}
+	return no, ""
+}
+
+const shapeOnly = "nothing but its shape says that it is an image"
 
 var (
 	word     = regexp.MustCompile("[^\\s\"'`;|<>]+")
@@ -85,14 +136,13 @@ var (
 	url      = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+.-]*://`)
 )
 
-func hints(name string) bool { return imageHint.MatchString(name) && !otherHint.MatchString(name) }
-
 // words finds references within a value that belongs to the named flag or
 // variable. It returns the flag that the value ends with, whose own value may
 // be the next argument. With a doubt given, it takes only full names.
-func (w *walker) words(n *yaml.Node, s scope, name, doubt string) (flag string) {
-	if !strings.HasPrefix(name, "-") && hints(name) {
-		flag = name // a variable's name covers all its words
+func (w *walker) words(n *yaml.Node, s scope, name, doubt string) string {
+	variable := neutral // its name covers all its words
+	if !strings.HasPrefix(name, "-") {
+		variable = hintOf(name)
 	}
 	for _, at := range word.FindAllStringIndex(n.Value, -1) {
 		whole := n.Value[at[0]:at[1]]
@@ -100,14 +150,14 @@ func (w *walker) words(n *yaml.Node, s scope, name, doubt string) (flag string) 
 		if scheme := url.FindStringIndex(whole); scheme != nil && whole[scheme[0]:scheme[1]] != "docker://" {
 			whole = whole[:scheme[0]]
 		}
-		hinted := hints(name) || hints(flag)
+		h := cmp.Or(hintOf(name), variable)
 		for _, part := range wordPart.FindAllStringIndex(whole, -1) {
 			written := whole[part[0]:part[1]]
 			if strings.HasPrefix(whole[part[1]:], "=") {
-				hinted = hinted || hints(written)
+				h = cmp.Or(hintOf(written), h)
 				continue
 			}
-			verdict, why := judgeWord(written, hinted)
+			verdict, why := judgeWord(written, h)
 			if doubt != "" && (verdict != sure || !namesHost(written)) || verdict == no {
 				continue
 			}

@@ -23,6 +23,8 @@ type Deployment struct {
 	// There are two while a renamed construct replaces the old one, and none
 	// after a destroy that retained something.
 	Holders []Holder `json:"holders,omitempty"`
+	// Adopted is set once a stack has taken up what another left.
+	Adopted bool `json:"adopted,omitempty"`
 	// Destroying tells workers to stop.
 	Destroying bool `json:"destroying,omitempty"`
 	// Repositories and Regions are written before they are created, and stay

@@ -88,6 +88,8 @@ type Region struct {
 	// Pointer is the ARN in the SSM parameter, or "" while that is uncertain.
 	Pointer string  `json:"pointer,omitempty"`
 	Intent  *Intent `json:"intent,omitempty"`
+	// Highest is the last version that restock published here, even if it is gone.
+	Highest int64 `json:"highest,omitempty"`
 }
 
 // Intent is a PublishLayerVersion call whose outcome is not recorded yet.

@@ -27,7 +27,7 @@ type candidate struct {
 
 var (
 	versionPattern    = regexp.MustCompile(`^[vV]?(\d{1,18})\.(\d{1,18})(?:\.(\d{1,18}))?$`)
-	prereleasePattern = regexp.MustCompile(`(?i)\d[-._]?(alpha|beta|rc|pre|preview|dev|snapshot|nightly)([-._\d]|$)`)
+	prereleasePattern = regexp.MustCompile(`(?i)\d[-._]?(alpha|beta|rc|pre|preview|dev|snapshot|nightly)([-._\d]|$)|\d\.\d+[ab]\d+(-|$)`)
 	runs              = regexp.MustCompile(`\d+|\D+`)
 )
 

@@ -24,7 +24,7 @@ func TestSelect(t *testing.T) {
 		{Selector{Match: `1\.9|latest`}, "1.9 1.9.0 latest not-latest", "1.9 latest"},
 		{Selector{Match: `v3\..*`, Exclude: []string{`v3\.0\..*|.*-rc.*`}}, "v3.0.1 v3.1.0 v3.2.0-rc1 xv3.1", "v3.1.0"},
 		{Selector{Match: `build-\d+`, Newest: 2}, "build-9 build-10 build-100", "build-100 build-10"},
-		{Selector{Match: `.*-slim`, Newest: 1}, "3.9-slim 3.12-slim 3.14.0rc1-slim", "3.12-slim"},
+		{Selector{Match: `.*-slim`, Newest: 1}, "3.9-slim 3.12-slim 3.14.0rc1-slim 3.14.0b1-slim", "3.12-slim"},
 		{Selector{Match: ".*"}, "a a " + signature + " " + signature + ".sig " + signature + ".att", "a"},
 		{Selector{Semver: ">=9"}, mixed, ""},
 		{Selector{}, mixed, ""},

@@ -147,12 +147,8 @@ func (q *request) read(name, key, versionID string) (*version, error) {
 }
 
 func (q *request) decrypt(via, contextKey, contextValue string) error {
-	suffix := "amazonaws.com"
-	if Partition(q.Region) == "aws-cn" {
-		suffix += ".cn"
-	}
 	return q.need("kms", "Decrypt", ARN("kms", q.Region, "key/sandbox"), map[string]string{
-		"kms:ViaService": via + "." + q.Region + "." + suffix, "kms:EncryptionContext:" + contextKey: contextValue,
+		"kms:ViaService": via + "." + q.Region + ".amazonaws.com", "kms:EncryptionContext:" + contextKey: contextValue,
 	})
 }
 

@@ -44,6 +44,13 @@ spec:
               value: | # image quay.io/strimzi/kafka:0.40-3.6 image quay.io/strimzi/kafka:0.40-3.7
                 3.6=quay.io/strimzi/kafka:0.40-3.6
                 3.7=quay.io/strimzi/kafka:0.40-3.7
+            - {name: RELATED_IMAGE_OAUTH_SERVER, value: "registry:2"} # image docker.io/library/registry:2
+            - {name: IMAGE_URL, value: "x/worker:1.2"} # image docker.io/x/worker:1.2
+            - {name: SIDECAR_IMAGE, value: fluentd} # doubtful fluentd
+            - {name: IMAGE_REGISTRY_AUTH, value: "robot:S3cret"}
+            - {name: IMAGE_ASPECT_RATIO, value: "16:9"}
+            - {name: ADMIN, value: "admin:0123456789abcdef0123456789abcdef"}
+            - {name: MODEL, value: "meta/llama:3.1.0"} # doubtful meta/llama:3.1.0
             - {name: REDIS, value: "redis:6379"}
             - {name: DB, value: "db.example.com:5432/shop"}
             - {name: LOGO_IMAGE, value: "https://example.com/logo.png"}
@@ -84,6 +91,9 @@ spec:
   exporter:
     image: {registry: quay.io, repository: acme/exporter, tag: v2} # image quay.io/acme/exporter:v2
   driver: {repository: nvcr.io/nvidia, image: driver, version: "535"} # image nvcr.io/nvidia/driver:535
+  dcgm: {repository: nvcr.io/nvidia, image: dcgm, version: "sha256:2222222222222222222222222222222222222222222222222222222222222222"} # image nvcr.io/nvidia/dcgm@sha256:2222222222222222222222222222222222222222222222222222222222222222
+  agent:
+    image: {repository: quay.io/org, name: app, tag: "1.0"} # doubtful quay.io/org:1.0
   proxyImage: haproxy:3.0 # image docker.io/library/haproxy:3.0
   git: {repository: acme/config, tag: v1} # doubtful acme/config:v1
   machine:
