@@ -31,7 +31,6 @@ test:
 	go test -race $$(go list ./... | grep -v -e /infra -e /internal/e2e)
 	go test ./infra/... ./internal/e2e ./internal/layer ./internal/lifecycle
 
-
 test-deploy: cdk-cli python-tools
 	PATH="$(TOOLS_PATH):$$PATH" go test -tags deploy -count 1 -timeout 40m -v -run '^Test(Deploy|Install)' ./internal/e2e
 

@@ -223,7 +223,7 @@ func TestSomeoneElsesLayerIsTakenOverOnlyByName(t *testing.T) {
 }
 
 func TestOurLayerStaysOursWhenAllOurVersionsAreDeleted(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
+	Run(t, func(_ *testing.T, w *World) {
 		w.Deploy("")
 		w.Upload(key, zipA)
 		w.PublishByHand(Home, "a", zipC)

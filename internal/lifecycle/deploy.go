@@ -65,14 +65,10 @@ func (h *Handler) deploy(ctx context.Context, req *request, props state.Properti
 	if err := each(ctx, regions, func(region string) error { return h.ensureWorkBucket(ctx, region, stack.Partition) }); err != nil {
 		return err
 	}
-	for batch := range slices.Chunk(cfg.Mirror.Repositories[min(req.Done, len(cfg.Mirror.Repositories)):], 64) {
-		err := each(ctx, batch, func(repo config.Repository) error {
-			return h.ensureRepository(ctx, repo.Name, policies, rec.Policies[repo.Name])
-		})
-		if err != nil {
-			return err
-		}
-		req.Done += len(batch)
+	if err := req.eachUndone(ctx, cfg.Mirror.Repositories, func(name string) error {
+		return h.ensureRepository(ctx, name, policies, rec.Policies[name])
+	}); err != nil {
+		return err
 	}
 	for _, repo := range cfg.Mirror.Repositories {
 		setPolicies(rec, repo.Name, policies.digests())
@@ -85,6 +81,31 @@ func (h *Handler) deploy(ctx context.Context, req *request, props state.Properti
 	q := h.env.OwnQueue()
 	for _, q.URL = range []string{props.LayerQueue, props.MirrorQueue} {
 		if err := queue.Send(ctx, q, 0, json.RawMessage(queue.Sweep)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachUndone skips what earlier invocations finished: under a heavy throttle,
+// checking it again could take all of this one.
+func (r *request) eachUndone(ctx context.Context, repos []config.Repository, f func(name string) error) error {
+	if len(r.Done) != len(repos) {
+		r.Done = make([]bool, len(repos))
+	}
+	var undone []int
+	for i, done := range r.Done {
+		if !done {
+			undone = append(undone, i)
+		}
+	}
+	// In batches, so that a failure is reported before all the rest is tried.
+	for batch := range slices.Chunk(undone, 64) {
+		if err := each(ctx, batch, func(i int) error {
+			err := f(repos[i].Name)
+			r.Done[i] = err == nil
+			return err
+		}); err != nil {
 			return err
 		}
 	}

@@ -71,8 +71,8 @@ func New(_ context.Context, env function.Env) (*Handler, error) {
 type request struct {
 	cfn.Event
 	Started time.Time `json:"RestockStarted,omitzero"`
-	// Done counts the repositories that a deploy has finished.
-	Done int `json:"RestockDone,omitempty"`
+	// Done marks the repositories that a deploy has finished, in the configuration's order.
+	Done []bool `json:"RestockDone,omitempty"`
 }
 
 func (r *request) properties() (state.Properties, error) {
