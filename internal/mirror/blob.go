@@ -1,8 +1,10 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,74 +15,32 @@ import (
 	"github.com/restock/restock/internal/state"
 )
 
-const (
-	// worthNoting is the size from which a blob's home is put on record, so
-	// that other invocations and later runs can mount it.
-	worthNoting = 1 << 20
-	// claimTime is how long another invocation's upload is waited for.
-	claimTime = time.Minute
-)
-
-// copyBlob fetches each distinct blob once, and mounts it into the other repositories.
-func (r *run) copyBlob(ctx context.Context, blob v1.Descriptor) error {
-	digest := blob.Digest.String()
-	return r.pushed.Do("blob "+digest, func() error {
-		first := false
-		home, err := r.homes.Do(digest, func() (string, error) {
-			first = true
-			return r.repo.Name, r.transferFirst(ctx, blob)
-		})
-		if first {
-			return err
-		}
-		if err != nil {
-			home = "" // another repository's trouble need not be ours
-		}
-		return r.transfer(ctx, blob, home)
+// copyBlobs copies a manifest's blobs, and returns the claims that it took.
+// Each distinct blob is fetched once, and mounted into the other repositories.
+func (r *run) copyBlobs(ctx context.Context, blobs []v1.Descriptor) (held []*claim, err error) {
+	// All manifests claim in this order, so no two can wait for each other.
+	blobs = slices.SortedFunc(slices.Values(blobs), func(a, b v1.Descriptor) int {
+		return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Digest.Hex, b.Digest.Hex))
 	})
-}
-
-// transferFirst consults the store, for a blob that is new to this process.
-// What it finds there is only a hint, so trouble with the store is ignored.
-func (r *run) transferFirst(ctx context.Context, blob v1.Descriptor) error {
-	if blob.Size < worthNoting {
-		return r.transfer(ctx, blob, "")
-	}
-	hint := r.claim(ctx, blob.Digest.String())
-	if hint == nil {
-		return r.transfer(ctx, blob, "")
-	}
-	if home := hint.Record.Repository; home != "" {
-		return r.transfer(ctx, blob, home)
-	}
-	err := r.transfer(ctx, blob, "")
-	if err == nil {
-		hint.Record.Repository = r.repo.Name
-	}
-	_ = hint.Release(ctx)
-	return err
-}
-
-// claim returns the blob's record once it names a home, or else with its lease
-// held. It returns nil if neither happens soon.
-func (r *run) claim(ctx context.Context, digest string) *state.Handle[state.Blob] {
-	if _, shared := ctx.Deadline(); shared {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, claimTime)
-		defer cancel()
-	}
-	for wait := 50 * time.Millisecond; ; wait = min(wait*3/2, 2*time.Second) {
-		hint, err := state.Load[state.Blob](ctx, r.Store, state.BlobKey(digest))
-		if err == nil && hint.Record.Repository == "" {
-			err = hint.Acquire(ctx)
+	copying, done := context.WithCancel(ctx)
+	defer done()
+	var copies parts
+	giveUp := time.Now().Add(claimTime)
+	for _, blob := range blobs {
+		c, mine := r.claim(ctx, blob, giveUp)
+		if mine {
+			held = append(held, c)
 		}
-		if err == nil {
-			return hint
-		}
-		if later.From(ctx, err) == nil || later.Sleep(ctx, wait) != nil {
-			return nil
-		}
+		home := c.home(ctx, r.repo.Name)
+		copies.Go(func() error {
+			err := r.pushed.Do("blob "+blob.Digest.String(), func() error { return r.transfer(ctx, blob, home) })
+			if mine {
+				c.uploaded(copying, err)
+			}
+			return err
+		})
 	}
+	return held, copies.Wait(ctx)
 }
 
 // transfer takes a blob from its home in the mirror, if it has one: by a mount
@@ -90,7 +50,7 @@ func (r *run) transfer(ctx context.Context, blob v1.Descriptor, home string) err
 		return err
 	}
 	defer r.blobs.Release(1)
-	if home != "" && home != r.repo.Name {
+	if home != "" {
 		sibling, err := r.Client.Repository(r.Host + "/" + home)
 		if err == nil {
 			err = r.receive(ctx, registry.Transfer{Blob: blob, From: sibling, Mount: home})

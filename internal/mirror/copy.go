@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/restock/restock/internal/later"
 	"github.com/restock/restock/internal/registry"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/tags"
@@ -38,20 +37,21 @@ func (r *run) write(ctx context.Context, f facts, image state.Image) (string, er
 	if replaces && !expiring {
 		meanwhile.Go(func() error { return r.preserve(ctx, f.tag, f.ours) })
 	}
-	if err = cmp.Or(r.fill(ctx, m), meanwhile.Wait()); err == nil && replaces && expiring {
-		err = r.preserve(ctx, f.tag, f.ours)
-	}
-	if err != nil {
-		return "", err
-	}
-	err = r.put(ctx, f.tag, m)
-	if errors.Is(err, registry.ErrImmutable) {
-		// The new image can still be pulled, under a tag of its own.
-		if err := r.put(ctx, tags.Pin(m.Digest), m); err != nil {
-			return "", err
+	err = r.fill(ctx, m, func() error {
+		err := meanwhile.Wait()
+		if err == nil && replaces && expiring {
+			err = r.preserve(ctx, f.tag, f.ours)
 		}
-	}
-	return m.Digest, err
+		if err != nil {
+			return err
+		}
+		if err = r.put(ctx, f.tag, m); errors.Is(err, registry.ErrImmutable) {
+			// The new image can still be pulled, under a tag of its own.
+			return cmp.Or(r.put(ctx, tags.Pin(m.Digest), m), err)
+		}
+		return err
+	})
+	return m.Digest, cmp.Or(err, meanwhile.Wait())
 }
 
 // preserve gives the image that a tag is leaving a tag of its own, since
@@ -118,34 +118,26 @@ func (r *run) manifest(ctx context.Context, digest string) (*registry.Manifest, 
 	})
 }
 
-// fill copies everything that a manifest refers to. A failure cancels nothing:
-// other tags may be waiting for the same blobs.
-func (r *run) fill(ctx context.Context, m *registry.Manifest) error {
-	errs := make([]error, len(m.Children)+len(m.Blobs))
-	var g errgroup.Group
-	g.SetLimit(16)
-	for i, child := range m.Children {
-		g.Go(func() error {
-			errs[i] = r.copyChild(ctx, child.Digest.String())
-			return nil
-		})
+// fill copies everything that a manifest refers to, and then has it written.
+// Children go first: they must not wait for a claim while their index holds one.
+func (r *run) fill(ctx context.Context, m *registry.Manifest, write func() error) error {
+	if err := r.copyChildren(ctx, m); err != nil {
+		return err
 	}
-	for i, blob := range m.Blobs {
-		g.Go(func() error {
-			errs[len(m.Children)+i] = r.copyBlob(ctx, blob)
-			return nil
-		})
+	held, err := r.copyBlobs(ctx, m.Blobs)
+	if err == nil {
+		err = write()
 	}
-	_ = g.Wait() // the errors are in errs
-	var wait error
-	for _, err := range errs {
-		if later.From(ctx, err) != nil {
-			wait = err
-		} else if err != nil {
-			return err
-		}
+	r.release(ctx, held, err == nil)
+	return err
+}
+
+func (r *run) copyChildren(ctx context.Context, m *registry.Manifest) error {
+	var copies parts
+	for _, child := range m.Children {
+		copies.Go(func() error { return r.copyChild(ctx, child.Digest.String()) })
 	}
-	return wait
+	return copies.Wait(ctx)
 }
 
 // restoreChildren puts back what was deleted from under an index, which
@@ -155,7 +147,7 @@ func (r *run) restoreChildren(ctx context.Context, digest string) error {
 	if err != nil {
 		return err
 	}
-	return r.fill(ctx, &registry.Manifest{Children: m.Children})
+	return r.copyChildren(ctx, m)
 }
 
 func (r *run) copyChild(ctx context.Context, digest string) error {
@@ -172,8 +164,5 @@ func (r *run) copyChild(ctx context.Context, digest string) error {
 }
 
 func (r *run) copyAs(ctx context.Context, version string, m *registry.Manifest) error {
-	if err := r.fill(ctx, m); err != nil {
-		return err
-	}
-	return r.put(ctx, version, m)
+	return r.fill(ctx, m, func() error { return r.put(ctx, version, m) })
 }

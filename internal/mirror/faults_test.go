@@ -24,7 +24,7 @@ import (
 const large = 40_000_000
 
 var (
-	medium = sample.Image("amd64", sample.Layer("medium", 1_000_000))
+	medium = sample.Image("amd64", sample.Layer("medium", 1_100_000)) // too large for one PUT
 	huge   = sample.Image("amd64", sample.Layer("huge", large))
 )
 
@@ -56,6 +56,14 @@ func stall(w http.ResponseWriter, r *http.Request) {
 	time.Sleep(50 * time.Minute)
 }
 
+func onlyPatches(kind string, w http.ResponseWriter, r *http.Request) bool {
+	refused := kind == "upload PUT" && r.ContentLength > 0
+	if refused {
+		refuse(http.StatusUnsupportedMediaType)(w, r)
+	}
+	return refused
+}
+
 func TestEachFaultIsSurvivedInOneRun(t *testing.T) {
 	for name, shapes := range map[string]func() (from, to wan.Shape){
 		"429 for 10 s":         func() (from, to wan.Shape) { return wan.Shape{ThrottleFor: 10 * time.Second, RetryAfter: 5}, to },
@@ -69,6 +77,8 @@ func TestEachFaultIsSurvivedInOneRun(t *testing.T) {
 		"a stalled download":   func() (from, to wan.Shape) { return wan.Shape{Intercept: first(1, "blob GET", stall)}, to },
 		"a stalled manifest":   func() (from, to wan.Shape) { return wan.Shape{Intercept: first(1, "manifest GET", stall)}, to },
 		"a stalled upload":     func() (from, to wan.Shape) { return from, wan.Shape{Intercept: first(1, "upload PATCH", stall)} },
+		"a stalled PUT":        func() (from, to wan.Shape) { return from, wan.Shape{Intercept: first(1, "upload PUT", stall)} },
+		"no PUT with a body":   func() (from, to wan.Shape) { return from, wan.Shape{Intercept: onlyPatches} },
 		"a forgotten upload":   func() (from, to wan.Shape) { return from, wan.Shape{Intercept: first(2, "upload PATCH", refuse(404))} },
 		"a source has no HEAD": func() (from, to wan.Shape) { return wan.Shape{Intercept: first(99, "manifest HEAD", refuse(405))}, to },
 		"no digest header": func() (from, to wan.Shape) {
@@ -145,11 +155,12 @@ func TestOneBadImageStopsNoOther(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		good := r.from.Push("app:v1", one)
 		r.from.Push("app:corrupt", medium)
-		r.configure("{source: UP/app, target: app, tags: [corrupt, missing, v1]}, {source: 'UP/absent:v1', target: absent}")
+		r.from.Push("app:small", sample.Image("amd64", sample.Layer("small", 600_000)))
+		r.configure("{source: UP/app, target: app, tags: [corrupt, missing, small, v1]}, {source: 'UP/absent:v1', target: absent}")
 		r.from.Reset(wan.Shape{CorruptAt: 500_000})
 		results, err := r.run(mirror.Options{})
-		Contains(t, err, "/app: ", "corrupt: reading the blob", "its bytes do not match the digest", "missing: ")
-		Equal(t, "the outcomes", []string{outcomes(results[0].Tags), outcomes(results[1].Tags)}, []string{"v1 fail", "corrupt fail, missing fail, v1 copy"})
+		Contains(t, err, "/app: ", "corrupt: reading the blob", "its bytes do not match the digest", "missing: ", "small: reading the blob")
+		Equal(t, "the outcomes", []string{outcomes(results[0].Tags), outcomes(results[1].Tags)}, []string{"v1 fail", "corrupt fail, missing fail, small fail, v1 copy"})
 		Equal(t, "the mirror", []any{r.to.Tags("app"), r.to.Pull("app:v1")}, []any{[]string{"v1"}, good})
 	})
 }

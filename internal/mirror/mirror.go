@@ -28,6 +28,7 @@ const (
 	parallelRepositories = 32
 	parallelTags         = 96 // per repository, mostly HEADs
 	parallelImages       = 64 // being copied, in all
+	parallelParts        = 16 // per manifest
 	parallelBlobs        = 48 // in all; this is what bounds memory
 )
 
@@ -58,7 +59,7 @@ type Mirror struct {
 
 	init          sync.Once
 	images, blobs *semaphore.Weighted
-	homes         memo.Map[string, string] // a blob's digest to a repository that has it
+	claims        memo.Map[string, *claim] // by the blob's digest
 }
 
 // Options vary one repository's run.

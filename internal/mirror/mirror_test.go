@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -306,51 +305,4 @@ func TestLostStateCostsNoCopy(t *testing.T) {
 		r.sync()
 		Equal(t, "writes, and pulls (the index that is filtered)", []int64{r.to.Counts()[wan.BytesUp], r.pulls()}, []int64{0, 1})
 	})
-}
-
-func TestTheFleetsBudgets(t *testing.T) {
-	for _, mounting := range []string{"ENABLED", "DISABLED"} {
-		Run(t, func(t *testing.T, w *World) {
-			fleet, bump := Fleet(20)
-			if Size(1, 0) == 0 {
-				for ref := range fleet {
-					if !strings.HasSuffix(ref, "v4") {
-						delete(fleet, ref)
-					}
-				}
-			}
-			r := deployed(w)
-			r.from.Seed(fleet)
-			Must(w.ECR().PutAccountSetting(t.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: &mounting}))(t)
-			var writes Buffer
-			r.from.Reset(wan.Shape{Delay: 30 * time.Millisecond, Bearer: true})
-			r.to.Reset(wan.Shape{Intercept: func(kind string, _ http.ResponseWriter, _ *http.Request) bool {
-				if kind == "manifest PUT" {
-					fmt.Fprintln(&writes, time.Now().Unix())
-				}
-				return false
-			}})
-			w.Deploy("%s  registry: %s", fleet.Images(r.from.Host), r.to.Host)
-			fleet.Check(r.from, r.to)
-
-			// Each image has a configuration and a layer of its own. Four bases are shared by all.
-			counts, n := r.from.Counts(), int64(len(fleet))
-			Equal(t, "manifests and blobs pulled, over several invocations", []int64{counts["manifest GET"], counts["blob GET"]}, []int64{3 * n, 4*n + 40 + 4})
-			Equal(t, "mounts", r.to.Counts()[wan.Mounted], map[string]int64{"ENABLED": 36}[mounting])
-			seconds := strings.Fields(writes.String())
-			for _, second := range slices.Compact(slices.Clone(seconds)) {
-				if n := Count(seconds, second); n > 10 {
-					t.Errorf("%d manifests were written in one second", n)
-				}
-			}
-
-			r.from.Reset(wan.Shape{})
-			r.to.Reset(wan.Shape{})
-			w.Sweep()
-			Equal(t, "an unchanged run: HEADs, pulls, registry requests to ECR", []int64{r.from.Counts()["manifest HEAD"], r.pulls(), r.to.Counts()[wan.Requests]}, []int64{n, 0, 0})
-			r.from.Seed(bump)
-			w.Sweep()
-			Equal(t, "one tag changed", []int64{r.from.Counts()["manifest GET"], r.from.Counts()["blob GET"]}, []int64{3, 4})
-		})
-	}
 }

@@ -36,22 +36,28 @@ type Transfer struct {
 	Fetched func(offset int64, n int)
 }
 
-// maxRestarts bounds how often one run starts a blob from its first byte.
-const maxRestarts = 5
+const (
+	// maxRestarts bounds how often one run starts a blob from its first byte.
+	maxRestarts = 5
+	// smallBlob is the size up to which round trips take longer than the bytes.
+	smallBlob = 1 << 20
+)
 
 // Receive makes sure that the repository has a blob. It streams: memory does
 // not grow with the blob, and nothing goes to disk.
 func (r *Repository) Receive(ctx context.Context, t Transfer) error {
 	ctx = context.WithValue(ctx, uploadScopes{}, r.name.Scope(transport.PushScope))
 	for attempt := 1; ; attempt++ {
-		send := r.sendWhole
+		send, shortcut := r.sendWhole, false
 		if t.Blob.Size > chunkedAbove {
-			send = r.sendChunks
+			send, shortcut = r.sendChunks, t.Resume.Location != ""
+		} else if t.Blob.Size <= smallBlob && attempt == 1 {
+			send, shortcut = r.sendSmall, true
 		}
 		err := send(ctx, t)
-		// Registries refuse an upload that has expired in many different words.
-		refusedResume := t.Resume.Location != "" && status(err) != 0 && !is[*sourceError](err)
-		if attempt == maxRestarts || !refusedResume && !worthRestarting(err) || ctx.Err() != nil {
+		// Registries refuse an expired upload, or a PUT with a body, in many different words.
+		refused := shortcut && status(err) != 0 && !is[*sourceError](err)
+		if attempt == maxRestarts || !refused && !worthRestarting(err) || ctx.Err() != nil {
 			return r.explain("writing the blob "+t.Blob.Digest.String()+" to", err)
 		}
 		t.Resume, t.Absent = state.Upload{}, false
@@ -69,9 +75,29 @@ func worthRestarting(err error) bool {
 	case status(err) != 0:
 		return status(err) == http.StatusBadRequest || status(err) == http.StatusNotFound || status(err) == http.StatusRequestedRangeNotSatisfiable
 	}
-	// The transport has retried everything but the request that carries the blob.
+	// The transport has retried everything but a request that carries the blob.
 	sent, ok := errors.AsType[*url.Error](err)
-	return ok && strings.EqualFold(sent.Op, http.MethodPatch)
+	return ok && (strings.EqualFold(sent.Op, http.MethodPatch) || strings.EqualFold(sent.Op, http.MethodPut))
+}
+
+// sendSmall puts the blob in the request that ends the upload, where remote
+// would send a PATCH first.
+func (r *Repository) sendSmall(ctx context.Context, t Transfer) error {
+	location, err := r.startUpload(ctx, t)
+	if location == "" || err != nil {
+		return err
+	}
+	req, err := commitRequest(ctx, location, t.Blob)
+	if err != nil {
+		return err
+	}
+	if t.Blob.Size > 0 {
+		req.ContentLength, req.GetBody = t.Blob.Size, sourceLayer{ctx, t}.Compressed
+		if req.Body, err = req.GetBody(); err != nil {
+			return err
+		}
+	}
+	return r.commit(req)
 }
 
 func (r *Repository) sendWhole(ctx context.Context, t Transfer) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
@@ -57,55 +56,11 @@ func (r *Repository) sendChunks(stop context.Context, t Transfer) error {
 		fits := float64(size) * float64(chunkTime) / float64(max(time.Since(began), time.Millisecond))
 		size = max(min(int64(fits), cmp.Or(r.host.client.MaxChunk, maxChunk)), smallest)
 	}
-	return r.commit(context.WithValue(ctx, largeCommit{}, true), at.Location, t)
-}
-
-// startUpload returns no location if the repository has the blob, or has mounted it.
-func (r *Repository) startUpload(ctx context.Context, t Transfer) (string, error) {
-	digest := t.Blob.Digest.String()
-	if !t.Absent {
-		code, _, err := r.call(ctx, http.MethodHead, r.url("blobs/"+digest), http.StatusOK, http.StatusNotFound)
-		if err != nil || code == http.StatusOK {
-			return "", err
-		}
-	}
-	if t.Mount != "" {
-		query := url.Values{"mount": {digest}, "from": {t.Mount}}.Encode()
-		code, location, err := r.call(ctx, http.MethodPost, r.url("blobs/uploads/?"+query), http.StatusCreated, http.StatusAccepted)
-		if code == http.StatusCreated {
-			return "", nil
-		} else if err == nil {
-			return location, nil
-		}
-	}
-	_, location, err := r.call(ctx, http.MethodPost, r.url("blobs/uploads/"), http.StatusAccepted)
-	return location, err
-}
-
-// call sends a request with no body. It returns the status and, for an upload
-// that goes on, where.
-func (r *Repository) call(ctx context.Context, method, at string, statuses ...int) (code int, location string, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, at, nil)
+	req, err := commitRequest(context.WithValue(ctx, largeCommit{}, true), at.Location, t.Blob)
 	if err != nil {
-		return 0, "", err
+		return err
 	}
-	resp, err := r.do(req, statuses...)
-	if err != nil {
-		return 0, "", err
-	}
-	discard(resp)
-	if resp.StatusCode == http.StatusAccepted {
-		location, err = nextLocation(resp)
-	}
-	return resp.StatusCode, location, err
-}
-
-func nextLocation(resp *http.Response) (string, error) {
-	location, err := resp.Location()
-	if err != nil {
-		return "", fmt.Errorf("the registry did not say where the upload goes on: %w", err)
-	}
-	return location.String(), checkRedirect(&http.Request{URL: location, Response: resp})
+	return r.commit(req)
 }
 
 // sendChunk counts the offset itself: ECR's Range header stays at the first chunk.
@@ -136,18 +91,6 @@ func (r *Repository) sendChunk(ctx context.Context, source *chunkSource, at stat
 	}
 	at.Location, err = nextLocation(resp)
 	return at, err
-}
-
-func (r *Repository) commit(ctx context.Context, location string, t Transfer) error {
-	at, err := url.Parse(location)
-	if err != nil {
-		return err
-	}
-	query := at.Query()
-	query.Set("digest", t.Blob.Digest.String())
-	at.RawQuery = query.Encode()
-	_, _, err = r.call(ctx, http.MethodPut, at.String(), http.StatusCreated)
-	return err
 }
 
 // chunkSource cuts one download into request bodies. To send a chunk again it

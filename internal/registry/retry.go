@@ -75,7 +75,7 @@ func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r *retrier) send(req *http.Request) (resp *http.Response, err error) {
 	ctx := req.Context()
 	// An upload takes no slot: it may be waiting for a download from this same host.
-	if req.Method != http.MethodPatch {
+	if !carriesBlob(req) {
 		if err := r.gate.enter(ctx); err != nil {
 			return nil, err
 		}
@@ -144,7 +144,7 @@ func attemptsFor(req *http.Request, resp *http.Response, err error) int {
 	switch {
 	case is[*later.Error](err), is[*sourceError](err), is[*tls.CertificateVerificationError](err), is[tls.RecordHeaderError](err):
 		return 1
-	case req.Method == http.MethodPatch && req.Header.Get("Content-Range") == "":
+	case carriesBlob(req) && req.Header.Get("Content-Range") == "":
 		return 1 // part of it may have been stored, so the blob starts again
 	case errors.Is(err, errStalled), op != nil && op.Op == "dial":
 		return 3

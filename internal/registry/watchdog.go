@@ -29,7 +29,7 @@ func (w watchdog) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	timer := time.AfterFunc(timeout, func() { cancel(errStalled) })
 	out := req.WithContext(ctx)
-	if req.Method == http.MethodPatch && req.Body != nil {
+	if carriesBlob(req) && req.Body != nil {
 		out.Body, out.GetBody = &watchedUpload{req.Body, timer, cancel}, nil
 	}
 	resp, err := w.next.RoundTrip(out)

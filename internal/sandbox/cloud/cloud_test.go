@@ -52,6 +52,14 @@ func TestTheRegistryIsAsStrictAsECR(t *testing.T) {
 	Equal(t, "deleting a child with its index", out.Failures[0].FailureCode, types.ImageFailureCodeImageReferencedByManifestList)
 	_, err = w.ECR().DeleteRepository(t.Context(), &ecr.DeleteRepositoryInput{RepositoryName: new("one")})
 	Contains(t, err, "RepositoryNotEmptyException")
+
+	Must(w.ECR().PutAccountSetting(t.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: new("ENABLED")}))(t)
+	mount := func() int { return status(auth.Password, "POST", "two/blobs/uploads/?from=one&mount="+blob, "") }
+	Equal(t, "mounting a blob", mount(), 201)
+	Must(w.ECR().BatchDeleteImage(t.Context(), &ecr.BatchDeleteImageInput{RepositoryName: new("one"), ImageIds: []types.ImageIdentifier{{ImageDigest: &child}}}))(t)
+	Equal(t, "looking for, reading and mounting a blob that no manifest refers to", []int{
+		status(auth.Password, "HEAD", "one/blobs/"+blob, ""), status(auth.Password, "GET", "one/blobs/"+blob, ""), mount(),
+	}, []int{200, 404, 202})
 }
 
 func TestLambdaRejectsWhatIsNotAZipInItsRegion(t *testing.T) {

@@ -33,6 +33,23 @@ type imageID struct {
 	ImageTag    string `json:"imageTag,omitempty"`
 }
 
+func (m *manifest) blobs() []descriptor {
+	if m.doc.Config == nil {
+		return m.doc.Layers
+	}
+	return append(slices.Clone(m.doc.Layers), *m.doc.Config)
+}
+
+// inUse reports whether a manifest refers to a blob. ECR serves and mounts no other.
+func (r *repository) inUse(digest string) bool {
+	for _, m := range r.manifests {
+		if slices.ContainsFunc(m.blobs(), func(d descriptor) bool { return d.Digest == digest }) {
+			return r.blobs[digest] != nil
+		}
+	}
+	return false
+}
+
 // put stores a manifest whose children and blobs are all there.
 func (r *repository) put(reference, mediaType string, raw []byte) (digest string, err error) {
 	m := &manifest{raw: raw, mediaType: mediaType}
@@ -40,11 +57,7 @@ func (r *repository) put(reference, mediaType string, raw []byte) (digest string
 	if json.Unmarshal(raw, &m.doc) != nil || isDigest(reference) && reference != digest {
 		return "", fail(http.StatusBadRequest, "MANIFEST_INVALID", "The manifest is not valid, or does not have that digest")
 	}
-	blobs := m.doc.Layers
-	if m.doc.Config != nil {
-		blobs = append(slices.Clone(blobs), *m.doc.Config)
-	}
-	for _, d := range slices.Concat(blobs, m.doc.Manifests) {
+	for _, d := range slices.Concat(m.blobs(), m.doc.Manifests) {
 		if r.blobs[d.Digest] == nil && r.manifests[d.Digest] == nil && len(d.URLs) == 0 {
 			return "", fail(http.StatusBadRequest, "MANIFEST_BLOB_UNKNOWN", "%s is not in the repository", d.Digest)
 		}

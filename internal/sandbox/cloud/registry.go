@@ -188,6 +188,9 @@ func (r *registryRequest) getBlob() error {
 	if b == nil {
 		return fail(http.StatusNotFound, "BLOB_UNKNOWN", "The blob is not in this repository")
 	}
+	if r.r.Method == http.MethodGet && !r.repo.inUse(r.reference) {
+		return fail(http.StatusNotFound, "BLOB_UNKNOWN", "The layer is not associated with an image")
+	}
 	data, err := b.open()
 	if err == nil {
 		r.w.Header().Set("Docker-Content-Digest", r.reference)

@@ -20,7 +20,7 @@ func (r *registryRequest) created(digest string) {
 func (r *registryRequest) startUpload() error {
 	digest, from := r.r.URL.Query().Get("mount"), r.r.URL.Query().Get("from")
 	if from != "" && r.region(r.Region).mounting {
-		if source, err := r.repository(from, "GetDownloadUrlForLayer"); err == nil && source.blobs[digest] != nil {
+		if source, err := r.repository(from, "GetDownloadUrlForLayer"); err == nil && source.inUse(digest) {
 			mounted, err := r.clone(source.blobs[digest])
 			if err == nil {
 				r.repo.blobs[digest] = mounted
@@ -64,6 +64,11 @@ func (r *registryRequest) appendPart() error {
 }
 
 func (r *registryRequest) finishUpload() error {
+	if r.body.size > 0 {
+		if _, err := r.repository(r.repo.name, "UploadLayerPart"); err != nil {
+			return err
+		}
+	}
 	u, err := r.takePart()
 	if err != nil {
 		return err

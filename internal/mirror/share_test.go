@@ -1,0 +1,113 @@
+package mirror_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/restock/restock/internal/sample"
+	. "github.com/restock/restock/internal/testbed"
+	"github.com/restock/restock/internal/wan"
+)
+
+func setMounting(w *World, value string) {
+	Must(w.ECR().PutAccountSetting(w.T.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: &value}))(w.T)
+}
+
+func TestImagesThatShareLayersInAnyOrderDoNotWaitForEachOther(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		var layers []v1.Layer
+		for i := range 4 {
+			layers = append(layers, sample.Layer(fmt.Sprint(i), 1_100_000))
+		}
+		// More repositories than fit in one invocation, each with three of the four.
+		r, workload := deployed(w), Workload{}
+		for i := range 12 {
+			rotated := slices.Concat(layers[i%4:], layers[:i%4])
+			workload[fmt.Sprintf("app%d:v1", i)] = sample.Image(fmt.Sprint("cpu", i), rotated[:3]...)
+		}
+		r.from.Seed(workload)
+		setMounting(w, "ENABLED")
+		r.from.Reset(wan.Shape{Delay: 30 * time.Millisecond})
+		w.Deploy("%s  registry: %s", workload.Images(r.from.Host), r.to.Host)
+		workload.Check(r.from, r.to)
+		Equal(t, "blobs pulled, and mounts", []int64{r.from.Counts()["blob GET"], r.to.Counts()[wan.Mounted]}, []int64{12 + 4, 12*3 - 4})
+	})
+}
+
+func TestASlowImageDoesNotHoldUpOneThatSharesASmallLayer(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r, shared := deployed(w), sample.Layer("shared", 1000)
+		r.from.Push("slow:v1", sample.Image("amd64", shared, sample.Layer("slow", 900_000)))
+		digest := r.from.Push("quick:v1", sample.Image("amd64", shared))
+		setMounting(w, "ENABLED")
+		r.from.Reset(wan.Shape{StreamRate: 10_000, Intercept: func(kind string, _ http.ResponseWriter, req *http.Request) bool {
+			if kind == "manifest GET" && strings.Contains(req.URL.Path, "quick") {
+				time.Sleep(time.Second) // so that the slow one claims the layer
+			}
+			return false
+		}})
+		r.configure("{source: 'UP/slow:v1', target: slow}, {source: 'UP/quick:v1', target: quick}")
+		OK(t, w.Stack.Plug())
+		time.Sleep(20 * time.Second)
+		Equal(t, "meanwhile", []string{r.to.Digest("quick:v1"), r.to.Digest("slow:v1")}, []string{digest, ""})
+		w.Settle()
+		Equal(t, "in the end", []string{r.to.Pull("quick:v1"), r.to.Pull("slow:v1")}, []string{digest, r.from.Digest("slow:v1")})
+	})
+}
+
+func TestTheFleetsBudgets(t *testing.T) {
+	for _, mounting := range []string{"ENABLED", "DISABLED"} {
+		Run(t, func(t *testing.T, w *World) {
+			fleet, bump := Fleet(20)
+			if Size(1, 0) == 0 {
+				for ref := range fleet {
+					if !strings.HasSuffix(ref, "v4") {
+						delete(fleet, ref)
+					}
+				}
+			}
+			r := deployed(w)
+			r.from.Seed(fleet)
+			setMounting(w, mounting)
+			var writes Buffer
+			r.from.Reset(wan.Shape{Delay: 30 * time.Millisecond, Bearer: true})
+			r.to.Reset(wan.Shape{Intercept: func(kind string, _ http.ResponseWriter, _ *http.Request) bool {
+				if kind == "manifest PUT" {
+					fmt.Fprintln(&writes, time.Now().Unix())
+				}
+				return false
+			}})
+			w.Deploy("%s  registry: %s", fleet.Images(r.from.Host), r.to.Host)
+			fleet.Check(r.from, r.to)
+
+			// Each image has a configuration and a layer of its own. Four bases are shared by all.
+			counts, n := r.from.Counts(), int64(len(fleet))
+			Equal(t, "manifests and blobs pulled, over several invocations", []int64{counts["manifest GET"], counts["blob GET"]}, []int64{3 * n, 4*n + 40 + 4})
+			Equal(t, "mounts", r.to.Counts()[wan.Mounted], map[string]int64{"ENABLED": 36}[mounting])
+			if mounting == "ENABLED" {
+				Equal(t, "PATCHes, which only the bases need", r.to.Counts()["upload PATCH"], 4)
+			}
+			seconds := strings.Fields(writes.String())
+			for _, second := range slices.Compact(slices.Clone(seconds)) {
+				if n := Count(seconds, second); n > 10 {
+					t.Errorf("%d manifests were written in one second", n)
+				}
+			}
+
+			r.from.Reset(wan.Shape{})
+			r.to.Reset(wan.Shape{})
+			w.Sweep()
+			Equal(t, "an unchanged run: HEADs, pulls, registry requests to ECR", []int64{r.from.Counts()["manifest HEAD"], r.pulls(), r.to.Counts()[wan.Requests]}, []int64{n, 0, 0})
+			r.from.Seed(bump)
+			w.Sweep()
+			Equal(t, "one tag changed", []int64{r.from.Counts()["manifest GET"], r.from.Counts()["blob GET"]}, []int64{3, 4})
+		})
+	}
+}
