@@ -42,10 +42,9 @@ func (b *bench) deployed() {
 			run := func(name string, start func()) {
 				from.Reset(hub)
 				to.Reset(distant)
-				o := outcome{usage{took: timed(start)}, from.Counts(), to.Counts()}
+				took := timed(start)
 				fleet.Check(from, to)
-				fmt.Printf("%s, BLOB_MOUNTING %s, %d invocations:\n", name, mounting, invocations.Swap(0))
-				describe("restock", o)
+				fmt.Printf("%s, BLOB_MOUNTING %s, %d invocations:\n  %6.2f s  %s\n", name, mounting, invocations.Swap(0), took.Seconds(), traffic(from.Counts(), to.Counts()))
 			}
 			run("cold", func() { w.Deploy("%s  registry: %s\n", fleet.Images(from.Host), to.Host) })
 			run("unchanged", w.Sweep)

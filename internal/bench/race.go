@@ -97,10 +97,13 @@ func describe(name string, runs ...outcome) {
 	for _, o := range runs {
 		times, cpus, peak = append(times, o.took), append(cpus, o.cpu), max(peak, o.peak)
 	}
-	o := runs[len(runs)-1]
-	fmt.Printf("  %-8s %6.2f s  cpu %5.2f s  %4d MiB  source: %5d requests, %3d manifest GETs, %7.1f MB  destination: %5d requests, %2d mounts, %7.1f MB\n",
-		name, median(times).Seconds(), median(cpus).Seconds(), peak/mib, o.from[wan.Requests], o.from["manifest GET"], float64(o.from[wan.BytesDown])/1e6,
-		o.to[wan.Requests], o.to[wan.Mounted], float64(o.to[wan.BytesUp])/1e6)
+	last := runs[len(runs)-1]
+	fmt.Printf("  %-8s %6.2f s  cpu %5.2f s  %4d MiB  %s\n", name, median(times).Seconds(), median(cpus).Seconds(), peak/mib, traffic(last.from, last.to))
+}
+
+func traffic(from, to wan.Counts) string {
+	return fmt.Sprintf("source: %5d requests, %3d manifest GETs, %7.1f MB  destination: %5d requests, %2d mounts, %7.1f MB",
+		from[wan.Requests], from["manifest GET"], float64(from[wan.BytesDown])/1e6, to[wan.Requests], to[wan.Mounted], float64(to[wan.BytesUp])/1e6)
 }
 
 func (b *bench) seeded(workload testbed.Workload) (*testbed.Registry, *testbed.World) {

@@ -175,13 +175,16 @@ func (r *run) copyArtifact(ctx context.Context, version, digest string, copied *
 		return err
 	}
 	err = r.copyAs(ctx, version, m)
-	if errors.Is(err, registry.ErrImmutable) {
-		// These tags move whenever something is added. Failing would never end.
+	// Failing on these two would never end, and would cost the other attachments.
+	switch {
+	case errors.Is(err, registry.ErrImmutable):
 		r.note("%s cannot be updated, because the destination's tags are immutable", version)
-		return nil
-	}
-	if err == nil {
+	case errors.Is(err, registry.ErrRejected):
+		r.note("an attachment was left out: %v", err)
+	case err != nil:
+		return err
+	default:
 		copied.Add(1)
 	}
-	return err
+	return nil
 }

@@ -35,7 +35,7 @@ func (r *run) copyBlobs(ctx context.Context, blobs []v1.Descriptor) (held []*cla
 		copies.Go(func() error {
 			err := r.pushed.Do("blob "+blob.Digest.String(), func() error { return r.transfer(ctx, blob, home) })
 			if mine {
-				c.uploaded(copying, err)
+				c.uploaded(copying, blob.Size, err)
 			}
 			return err
 		})

@@ -23,7 +23,7 @@ const (
 // for that manifest to be written, and not just the blob: ECR will not mount or
 // serve a blob that no manifest refers to.
 type claim struct {
-	blob   v1.Descriptor
+	digest string
 	owner  string                    // the repository that has the blob, or will
 	record *state.Handle[state.Blob] // set if its lease is held
 
@@ -34,10 +34,11 @@ type claim struct {
 
 // claim returns the claim on a blob, and whether it is the caller's to keep.
 func (r *run) claim(ctx context.Context, blob v1.Descriptor, giveUp time.Time) (c *claim, mine bool) {
-	c, _ = r.claims.Do(blob.Digest.String(), func() (*claim, error) {
-		c := &claim{blob: blob, owner: r.repo.Name, settled: make(chan struct{})}
+	digest := blob.Digest.String()
+	c, _ = r.claims.Do(digest, func() (*claim, error) {
+		c := &claim{digest: digest, owner: r.repo.Name, settled: make(chan struct{})}
 		if blob.Size >= worthNoting {
-			c.record = r.lease(ctx, blob.Digest.String(), giveUp)
+			c.record = r.lease(ctx, digest, giveUp)
 		}
 		if mine = c.record == nil || c.record.Record.Repository == ""; !mine {
 			c.owner, c.record = c.record.Record.Repository, nil
@@ -88,13 +89,13 @@ func (c *claim) home(ctx context.Context, asker string) string {
 
 // uploaded bounds the wait for the manifest's other blobs, which may take far
 // longer than this one would to fetch again. The context ends when they are in.
-func (c *claim) uploaded(others context.Context, err error) {
+func (c *claim) uploaded(others context.Context, size int64, err error) {
 	if err != nil {
 		c.settle(true)
 		return
 	}
 	go func() {
-		if later.Sleep(others, 5*time.Second+time.Duration(c.blob.Size>>20)*time.Second) == nil {
+		if later.Sleep(others, 5*time.Second+time.Duration(size>>20)*time.Second) == nil {
 			c.settle(false)
 		}
 	}()
@@ -114,7 +115,7 @@ func (r *run) release(ctx context.Context, held []*claim, written bool) {
 	defer wg.Wait()
 	for _, c := range held {
 		if c.settle(!written); !written {
-			r.claims.Forget(c.blob.Digest.String(), func(*claim) bool { return true })
+			r.claims.Forget(c.digest, func(*claim) bool { return true })
 		}
 		if c.record != nil {
 			if written {

@@ -198,6 +198,24 @@ func TestAStoppedCopyGoesOnFromWhereItWas(t *testing.T) {
 	}
 }
 
+func TestARegistryThatTakesNoChunksGetsTheBlobWhole(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", huge)
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(_ string, w http.ResponseWriter, req *http.Request) bool {
+			at := req.Header.Get("Content-Range")
+			refused := at != "" && !strings.HasPrefix(at, "0-")
+			if refused {
+				refuse(http.StatusMethodNotAllowed)(w, req)
+			}
+			return refused
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
+
 func TestABlobThatOutlastsManyInvocations(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		r := deployed(w)

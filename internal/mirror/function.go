@@ -185,6 +185,9 @@ func (f *Function) announce(ctx context.Context, result *Result) {
 			f.log.InfoContext(ctx, "tag", "repository", result.Repository, "tag", t.Tag, "outcome", t.Describe())
 		}
 	}
+	for _, note := range result.Notes {
+		f.log.WarnContext(ctx, "attachment", "repository", result.Repository, "outcome", note)
+	}
 	f.log.InfoContext(ctx, "repository checked", "repository", result.Repository, "tags", len(result.Tags), "changed", changed, "fetchedBytes", result.Fetched)
 	f.report.Count(report.Changed, changed)
 	f.report.Emit(ctx, result.Events()...)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -135,6 +136,27 @@ func TestSignaturesComeAlongWithOrWithoutTheReferrersAPI(t *testing.T) {
 			Equal(t, "without signatures", []any{r.to.Tags("bare"), len(r.to.Referrers("bare@" + index))}, []any{[]string{"v1"}, 0})
 		})
 	}
+}
+
+func TestAnAttachmentThatTheMirrorRejectsCostsNoOther(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		index := r.from.Push("app:v1", one)
+		attached := slices.Sorted(slices.Values([]string{r.from.Attach("app@"+index, "an SBOM"), r.from.Attach("app@"+index, "a signature")}))
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			rejected := kind == "manifest PUT" && strings.HasSuffix(req.URL.Path, attached[0])
+			if rejected {
+				wan.Refuse(w, http.StatusMethodNotAllowed, "UNSUPPORTED")
+			}
+			return rejected
+		}})
+		Contains(t, Must(r.run(mirror.Options{}))(t)[0].Notes, attached[0], "405")
+		Equal(t, "the referrers", r.to.Referrers("app@"+index), attached[1:])
+		r.sync()
+		Equal(t, "pulls in the next run", r.pulls(), 0)
+		r.sync(mirror.Options{Recheck: true})
+		Equal(t, "the referrers, once it is accepted", r.to.Referrers("app@"+index), attached)
+	})
 }
 
 func TestPlatformsMakeANewIndexOnce(t *testing.T) {

@@ -38,7 +38,8 @@ type Transfer struct {
 
 const (
 	// maxRestarts bounds how often one run starts a blob from its first byte.
-	maxRestarts = 5
+	// After chunkedTries it goes whole, since some registries take no chunks.
+	maxRestarts, chunkedTries = 5, 3
 	// smallBlob is the size up to which round trips take longer than the bytes.
 	smallBlob = 1 << 20
 )
@@ -49,7 +50,7 @@ func (r *Repository) Receive(ctx context.Context, t Transfer) error {
 	ctx = context.WithValue(ctx, uploadScopes{}, r.name.Scope(transport.PushScope))
 	for attempt := 1; ; attempt++ {
 		send, shortcut := r.sendWhole, false
-		if t.Blob.Size > chunkedAbove {
+		if t.Blob.Size > chunkedAbove && attempt <= chunkedTries {
 			send, shortcut = r.sendChunks, t.Resume.Location != ""
 		} else if t.Blob.Size <= smallBlob && attempt == 1 {
 			send, shortcut = r.sendSmall, true
@@ -67,13 +68,14 @@ func (r *Repository) Receive(ctx context.Context, t Transfer) error {
 	}
 }
 
-// worthRestarting reports whether the registry has lost track of the upload.
+// worthRestarting reports whether the registry has lost track of the upload,
+// or objects to its form.
 func worthRestarting(err error) bool {
 	switch {
 	case err == nil, is[*sourceError](err), is[*later.Error](err), hasCode(err, transport.NameUnknownErrorCode):
 		return false
 	case status(err) != 0:
-		return status(err) == http.StatusBadRequest || status(err) == http.StatusNotFound || status(err) == http.StatusRequestedRangeNotSatisfiable
+		return status(err) < http.StatusInternalServerError && !isRefusal(status(err)) || status(err) == http.StatusNotImplemented
 	}
 	// The transport has retried everything but a request that carries the blob.
 	sent, ok := errors.AsType[*url.Error](err)

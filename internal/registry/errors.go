@@ -18,6 +18,7 @@ var (
 	ErrNotFound    = errors.New("not found")
 	ErrDenied      = errors.New("denied")
 	ErrImmutable   = errors.New("the tag is immutable")
+	ErrRejected    = errors.New("the registry does not take this kind of manifest")
 	ErrCorrupt     = errors.New("corrupt")
 	ErrUnsupported = errors.New("unsupported: it has a Docker schema 1 manifest; have it rebuilt, or drop it")
 )

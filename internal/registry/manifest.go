@@ -152,6 +152,9 @@ func rereading(ctx context.Context, read func() error) error {
 // Put writes a manifest under a tag or its digest. What it refers to must be there.
 func (r *Repository) Put(ctx context.Context, version string, m *Manifest) error {
 	err := remote.Put(r.reference(version), m, r.options(ctx)...)
+	if status(err) == http.StatusMethodNotAllowed && hasCode(err, transport.UnsupportedErrorCode) {
+		return fmt.Errorf("%w: %w", ErrRejected, r.explain("writing "+version+" to", err))
+	}
 	if hasCode(err, transport.TagInvalidErrorCode) || status(err) == http.StatusConflict || status(err) == http.StatusPreconditionFailed {
 		// An immutable tag may refuse even the manifest that it has.
 		switch have, resolveErr := r.Resolve(ctx, version); {
