@@ -5,17 +5,23 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/restock/restock/internal/later"
 	"github.com/restock/restock/internal/memo"
 	"github.com/restock/restock/internal/registry"
 	"github.com/restock/restock/internal/tags"
 )
 
-// maxNesting bounds a chain such as image, SBOM, the SBOM's signature.
-const maxNesting = 4
+const (
+	// maxNesting bounds a chain such as image, SBOM, the SBOM's signature.
+	maxNesting = 4
+	// listingTime is what a tag list is worth when it only shows the signatures.
+	listingTime = 5 * time.Second
+)
 
 // attaching is what a run has learnt about signatures and referrers.
 type attaching struct {
@@ -112,11 +118,13 @@ func (r *run) attachTo(ctx context.Context, subject string, depth int, copied *a
 }
 
 // upstreamMayHave uses the tag list to spare four HEADs for each subject. A
-// registry that will not list its tags gets the HEADs.
+// registry that will not list its tags, or has too many, gets the HEADs.
 func (r *run) upstreamMayHave(ctx context.Context) (func(tag string) bool, error) {
 	return r.attaching.listed.Do(struct{}{}, func() (func(string) bool, error) {
-		all, err := r.upstreamTags(ctx)
-		if errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrDenied) {
+		brief, cancel := context.WithTimeout(ctx, listingTime)
+		defer cancel()
+		all, err := r.upstreamTags(brief) // at hand already, if a selector needed it
+		if err != nil && later.From(ctx, err) == nil {
 			return func(string) bool { return true }, nil
 		}
 		return func(tag string) bool {

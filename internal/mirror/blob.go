@@ -50,16 +50,20 @@ func (r *run) transfer(ctx context.Context, blob v1.Descriptor, home string) err
 		return err
 	}
 	defer r.blobs.Release(1)
-	if home != "" {
-		sibling, err := r.Client.Repository(r.Host + "/" + home)
-		if err == nil {
-			err = r.receive(ctx, registry.Transfer{Blob: blob, From: sibling, Mount: home})
-		}
-		if err == nil || later.From(ctx, err) != nil {
-			return err
-		}
+	if home == "" {
+		return r.receive(ctx, registry.Transfer{Blob: blob, From: r.src})
 	}
-	return r.receive(ctx, registry.Transfer{Blob: blob, From: r.src})
+	sibling, err := r.Client.Repository(r.Host + "/" + home)
+	if err == nil {
+		err = r.receive(ctx, registry.Transfer{Blob: blob, From: sibling, Mount: home})
+	}
+	if err == nil || later.From(ctx, err) != nil {
+		return err
+	}
+	if err = r.receive(ctx, registry.Transfer{Blob: blob, From: r.src}); err == nil {
+		r.rehome(ctx, blob, home)
+	}
+	return err
 }
 
 func (r *run) receive(ctx context.Context, t registry.Transfer) error {

@@ -71,6 +71,18 @@ func (r *run) lease(ctx context.Context, digest string, giveUp time.Time) *state
 	}
 }
 
+// rehome puts this repository on record in place of one that has lost the blob.
+func (r *run) rehome(ctx context.Context, blob v1.Descriptor, lost string) {
+	digest := blob.Digest.String()
+	hint, err := state.Load[state.Blob](ctx, r.Store, state.BlobKey(digest))
+	if err != nil || hint.Record.Repository != lost {
+		return
+	}
+	if hint.Record.Repository = r.repo.Name; hint.Save(ctx) == nil {
+		r.claims.Forget(digest, func(c *claim) bool { return c.owner == lost })
+	}
+}
+
 // home waits for another repository's claim. It returns where to take the blob
 // from, or "" for upstream: that repository's trouble need not be ours.
 func (c *claim) home(ctx context.Context, asker string) string {
@@ -115,7 +127,7 @@ func (r *run) release(ctx context.Context, held []*claim, written bool) {
 	defer wg.Wait()
 	for _, c := range held {
 		if c.settle(!written); !written {
-			r.claims.Forget(c.digest, func(*claim) bool { return true })
+			r.claims.Forget(c.digest, func(current *claim) bool { return current == c })
 		}
 		if c.record != nil {
 			if written {

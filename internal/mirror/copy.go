@@ -132,12 +132,21 @@ func (r *run) fill(ctx context.Context, m *registry.Manifest, write func() error
 	return err
 }
 
+// copyChildren leaves BuildKit's attestations to the end: GitLab refuses one
+// whose image it does not have.
 func (r *run) copyChildren(ctx context.Context, m *registry.Manifest) error {
-	var copies parts
-	for _, child := range m.Children {
-		copies.Go(func() error { return r.copyChild(ctx, child.Digest.String()) })
+	for _, attestations := range []bool{false, true} {
+		var copies parts
+		for _, child := range m.Children {
+			if _, attests := child.Annotations["vnd.docker.reference.digest"]; attests == attestations {
+				copies.Go(func() error { return r.copyChild(ctx, child.Digest.String()) })
+			}
+		}
+		if err := copies.Wait(ctx); err != nil {
+			return err
+		}
 	}
-	return copies.Wait(ctx)
+	return nil
 }
 
 // restoreChildren puts back what was deleted from under an index, which

@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	"github.com/restock/restock/internal/later"
 	"github.com/restock/restock/internal/mirror"
 	"github.com/restock/restock/internal/sample"
@@ -198,24 +201,6 @@ func TestAStoppedCopyGoesOnFromWhereItWas(t *testing.T) {
 	}
 }
 
-func TestARegistryThatTakesNoChunksGetsTheBlobWhole(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		r := local(w, t.TempDir())
-		digest := r.from.Push("app:v1", huge)
-		r.configure(app)
-		r.to.Reset(wan.Shape{Intercept: func(_ string, w http.ResponseWriter, req *http.Request) bool {
-			at := req.Header.Get("Content-Range")
-			refused := at != "" && !strings.HasPrefix(at, "0-")
-			if refused {
-				refuse(http.StatusMethodNotAllowed)(w, req)
-			}
-			return refused
-		}})
-		Must(r.run(mirror.Options{}))(t)
-		Equal(t, "the image", r.to.Pull("app:v1"), digest)
-	})
-}
-
 func TestABlobThatOutlastsManyInvocations(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		r := deployed(w)
@@ -306,23 +291,6 @@ func TestLogins(t *testing.T) {
 	}
 }
 
-func TestADestinationThatDeniesWhatIsAbsent(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		r := local(w, t.TempDir())
-		digest := r.from.Push("app:v1", one)
-		r.configure(app)
-		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
-			denied := kind != "v2" && r.to.Counts()["upload POST"] == 0
-			if denied {
-				refuse(http.StatusForbidden)(w, req)
-			}
-			return denied
-		}})
-		Must(r.run(mirror.Options{}))(t)
-		Equal(t, "the image", r.to.Pull("app:v1"), digest)
-	})
-}
-
 func TestARedirectToAnotherPrivateAddressIsRefused(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		r := local(w, t.TempDir())
@@ -330,6 +298,22 @@ func TestARedirectToAnotherPrivateAddressIsRefused(t *testing.T) {
 		r.configure(app)
 		r.from.Reset(wan.Shape{Intercept: first(99, "blob GET", func(w http.ResponseWriter, req *http.Request) {
 			http.Redirect(w, req, "http://127.0.0.2:1000/", http.StatusFound)
+		})})
+		_, err := r.run(mirror.Options{})
+		Contains(t, err, "refusing a redirect to the private address")
+	})
+}
+
+func TestAnUploadToAnotherPrivateAddressIsRefused(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		// Only the large layer is left to upload.
+		r.to.Push("app:other", sample.Image("amd64", static.NewLayer(Must(huge.RawConfigFile())(t), types.OCIUncompressedLayer)))
+		r.from.Push("app:v1", huge)
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: first(99, "upload POST", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "http://127.0.0.2:1000/upload")
+			w.WriteHeader(http.StatusAccepted)
 		})})
 		_, err := r.run(mirror.Options{})
 		Contains(t, err, "refusing a redirect to the private address")

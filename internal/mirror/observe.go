@@ -45,7 +45,17 @@ func (r *run) ours(ctx context.Context, version string) (string, error) {
 	if r.known != nil {
 		return r.known[version], nil
 	}
-	return r.dst.Resolve(ctx, version)
+	return r.askMirror(ctx, version, "")
+}
+
+// askMirror takes a denial for absence, unless the record says otherwise:
+// Artifactory denies what it does not have. A real denial shows at the write.
+func (r *run) askMirror(ctx context.Context, version, likely string) (string, error) {
+	digest, err := r.dst.Recheck(ctx, version, likely)
+	if errors.Is(err, registry.ErrDenied) && likely == "" && !r.DryRun {
+		return "", nil
+	}
+	return digest, err
 }
 
 // ourTag and theirTag resolve a wanted tag once a run, given its digest on record.
@@ -53,7 +63,7 @@ func (r *run) ourTag(ctx context.Context, tag, likely string) (string, error) {
 	if r.known != nil {
 		return r.known[tag], nil
 	}
-	return r.resolved.Do("ours "+tag, func() (string, error) { return r.dst.Recheck(ctx, tag, likely) })
+	return r.resolved.Do("ours "+tag, func() (string, error) { return r.askMirror(ctx, tag, likely) })
 }
 
 func (r *run) theirTag(ctx context.Context, version, likely string) (string, error) {

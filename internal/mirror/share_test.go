@@ -62,6 +62,24 @@ func TestASlowImageDoesNotHoldUpOneThatSharesASmallLayer(t *testing.T) {
 	})
 }
 
+func TestABlobWhoseHomeHasLostItGetsANewOne(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := deployed(w)
+		r.from.Push("app:v1", medium)
+		setMounting(w, "ENABLED")
+		r.configure(app)
+		r.sync()
+		r.deleteOurs("v1")
+		var mounts []int64
+		for _, target := range []string{"second", "third", "fourth"} {
+			r.configure("{source: 'UP/app:v1', target: " + target + "}")
+			r.sync()
+			mounts = append(mounts, r.to.Counts()[wan.Mounted])
+		}
+		Equal(t, "mounts", mounts, []int64{0, 1, 1})
+	})
+}
+
 func TestTheFleetsBudgets(t *testing.T) {
 	for _, mounting := range []string{"ENABLED", "DISABLED"} {
 		Run(t, func(t *testing.T, w *World) {

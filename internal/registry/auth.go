@@ -101,6 +101,9 @@ func (h *host) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
+		if resp.StatusCode == http.StatusNotAcceptable && kindOf(req) == "referrers" {
+			resp.StatusCode = http.StatusNotFound // Artifactory has no such API, and remote knows only this way of saying so
+		}
 		if !isRefusal(resp.StatusCode) {
 			h.refusals.Store(0)
 		} else if attempt == 0 && p.header != "" {
@@ -232,11 +235,19 @@ func (s scrubbed) RoundTrip(req *http.Request) (*http.Response, error) {
 
 var route = regexp.MustCompile(`^/v2/(.+)/(tags|manifests|referrers|blobs/uploads|blobs)/[^/]*$`)
 
+// kindOf returns what a request is for, such as "manifests", or "".
+func kindOf(req *http.Request) string {
+	if m := route.FindStringSubmatch(req.URL.Path); m != nil {
+		return m[2]
+	}
+	return ""
+}
+
 // scopesOf returns the token scopes that a request needs, separated by spaces.
 func scopesOf(req *http.Request) string {
 	m := route.FindStringSubmatch(req.URL.Path)
 	if m == nil {
-		scopes, _ := req.Context().Value(uploadScopes{}).(string)
+		scopes, _ := req.Context().Value(blobScopes{}).(string)
 		return scopes
 	}
 	if req.Method == http.MethodGet || req.Method == http.MethodHead {
@@ -249,9 +260,9 @@ func scopesOf(req *http.Request) string {
 	return scopes
 }
 
-// uploadScopes is the context key for the scopes of an upload, whose location
-// need not name the repository.
-type uploadScopes struct{}
+// blobScopes is the context key for the scopes of an upload or a download,
+// whose location need not name the repository.
+type blobScopes struct{}
 
 // checkRedirect bounds redirects, and keeps a registry from pointing us at
 // the network we run in.

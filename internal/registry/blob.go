@@ -47,7 +47,8 @@ const (
 // Receive makes sure that the repository has a blob. It streams: memory does
 // not grow with the blob, and nothing goes to disk.
 func (r *Repository) Receive(ctx context.Context, t Transfer) error {
-	ctx = context.WithValue(ctx, uploadScopes{}, r.name.Scope(transport.PushScope))
+	ctx = context.WithValue(ctx, blobScopes{}, r.name.Scope(transport.PushScope))
+	ctx = context.WithValue(ctx, largeBlob{}, t.Blob.Size > chunkedAbove)
 	for attempt := 1; ; attempt++ {
 		send, shortcut := r.sendWhole, false
 		if t.Blob.Size > chunkedAbove && attempt <= chunkedTries {

@@ -32,7 +32,7 @@ func (r *Repository) sendChunks(stop context.Context, t Transfer) error {
 	at := t.Resume
 	if at.Location == "" {
 		var err error
-		if at.Location, err = r.startUpload(stop, t); at.Location == "" {
+		if at.Location, err = r.startUpload(stop, t); at.Location == "" || err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func (r *Repository) sendChunks(stop context.Context, t Transfer) error {
 		fits := float64(size) * float64(chunkTime) / float64(max(time.Since(began), time.Millisecond))
 		size = max(min(int64(fits), cmp.Or(r.host.client.MaxChunk, maxChunk)), smallest)
 	}
-	req, err := commitRequest(context.WithValue(ctx, largeCommit{}, true), at.Location, t.Blob)
+	req, err := commitRequest(ctx, at.Location, t.Blob)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/restock/restock/internal/later"
 )
@@ -43,7 +44,7 @@ func (r *Repository) download(ctx context.Context, blob v1.Descriptor, offset in
 		return nil, err
 	}
 	d := &download{from: r, blob: blob, offset: offset, hash: h}
-	d.ctx, d.cancel = context.WithCancel(ctx)
+	d.ctx, d.cancel = context.WithCancel(context.WithValue(ctx, blobScopes{}, r.name.Scope(transport.PullScope)))
 	return d, nil
 }
 

@@ -35,6 +35,16 @@ func hasCode(err error, code transport.ErrorCode) bool {
 	return ok && slices.ContainsFunc(reply.Errors, func(d transport.Diagnostic) bool { return d.Code == code })
 }
 
+// mayBeImmutable knows the ways in which registries refuse to move a tag.
+func mayBeImmutable(err error) bool {
+	reply, ok := errors.AsType[*transport.Error](err)
+	return ok && (reply.StatusCode == http.StatusConflict || reply.StatusCode == http.StatusPreconditionFailed ||
+		slices.ContainsFunc(reply.Errors, func(d transport.Diagnostic) bool {
+			// Google's has no code of its own.
+			return d.Code == transport.TagInvalidErrorCode || strings.Contains(d.Message, "immutab")
+		}))
+}
+
 // explain names the action that failed and classifies the cause. It leaves out
 // URLs, which after a redirect may be signed.
 func (r *Repository) explain(action string, err error) error {

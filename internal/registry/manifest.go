@@ -155,7 +155,7 @@ func (r *Repository) Put(ctx context.Context, version string, m *Manifest) error
 	if status(err) == http.StatusMethodNotAllowed && hasCode(err, transport.UnsupportedErrorCode) {
 		return fmt.Errorf("%w: %w", ErrRejected, r.explain("writing "+version+" to", err))
 	}
-	if hasCode(err, transport.TagInvalidErrorCode) || status(err) == http.StatusConflict || status(err) == http.StatusPreconditionFailed {
+	if mayBeImmutable(err) {
 		// An immutable tag may refuse even the manifest that it has.
 		switch have, resolveErr := r.Resolve(ctx, version); {
 		case resolveErr != nil:

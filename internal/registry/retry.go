@@ -174,10 +174,7 @@ func retryAfter(resp *http.Response) time.Duration {
 	return 0
 }
 
-func isManifest(req *http.Request) bool {
-	m := route.FindStringSubmatch(req.URL.Path)
-	return m != nil && m[2] == "manifests"
-}
+func isManifest(req *http.Request) bool { return kindOf(req) == "manifests" }
 
 // replay copies a request, with a fresh body unless it is the first attempt.
 func replay(req *http.Request, attempt int) (*http.Request, error) {

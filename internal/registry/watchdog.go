@@ -24,7 +24,7 @@ type watchdog struct{ next http.RoundTripper }
 func (w watchdog) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	timeout := stallTimeout
-	if _, large := ctx.Value(largeCommit{}).(bool); large {
+	if large, _ := ctx.Value(largeBlob{}).(bool); large && req.Method == http.MethodPut {
 		timeout = commitTimeout
 	}
 	timer := time.AfterFunc(timeout, func() { cancel(errStalled) })
@@ -45,8 +45,8 @@ func (w watchdog) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// largeCommit is the context key that marks the last request of a chunked upload.
-type largeCommit struct{}
+// largeBlob is the context key that gives an upload's last request commitTimeout.
+type largeBlob struct{}
 
 type watchedUpload struct {
 	io.ReadCloser

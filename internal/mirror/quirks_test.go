@@ -1,0 +1,190 @@
+package mirror_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/mirror"
+	"github.com/restock/restock/internal/tags"
+	. "github.com/restock/restock/internal/testbed"
+	"github.com/restock/restock/internal/wan"
+)
+
+// Each test here plays something that a real registry is reported to do.
+
+// when applies a fault to the requests that match.
+func when(match func(kind string, r *http.Request) bool, fault func(http.ResponseWriter, *http.Request)) wan.Shape {
+	return wan.Shape{Intercept: func(kind string, w http.ResponseWriter, r *http.Request) bool {
+		hit := match(kind, r)
+		if hit {
+			fault(w, r)
+		}
+		return hit
+	}}
+}
+
+func TestGoogleRedirectsBlobsWithinItsHost(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := deployed(w)
+		digest := r.from.Push("app:v1", one)
+		storage := &httputil.ReverseProxy{Transport: w.Transport, Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL = &url.URL{Scheme: "http", Host: r.from.Direct, Path: "/v2/app/blobs/" + path.Base(p.In.URL.Path)}
+		}}
+		r.configure("{source: 'UP/app:v1', target: ours}")
+		r.from.Reset(wan.Shape{Bearer: true, Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			switch {
+			case kind == "token" && req.URL.Query().Get("scope") != "repository:app:pull":
+				refuse(http.StatusForbidden)(w, req)
+			case kind == "blob GET":
+				http.Redirect(w, req, "/artifacts-downloads/"+path.Base(req.URL.Path), http.StatusFound)
+			case strings.HasPrefix(kind, "artifacts-downloads"):
+				storage.ServeHTTP(w, req)
+			default:
+				return false
+			}
+			return true
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("ours:v1"), digest)
+	})
+}
+
+func TestQuayHasMoreTagsThanAreWorthListing(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := deployed(w)
+		signature := "app:" + tags.Cosign(r.from.Push("app:v1", one))[0]
+		digest := r.from.Push(signature, Artifact("a signature"))
+		r.configure(app)
+		r.from.Reset(when(func(kind string, _ *http.Request) bool { return kind == "tag GET" }, func(w http.ResponseWriter, req *http.Request) {
+			if later.Sleep(req.Context(), time.Second) == nil {
+				w.Header().Set("Link", `</v2/app/tags/list?last=x>; rel="next"`)
+				fmt.Fprint(w, `{"name": "app", "tags": ["x"]}`)
+			}
+		}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		Must(r.runUntil(ctx, mirror.Options{}))(t)
+		Equal(t, "the signature, and that the listing was cut short", []any{r.to.Pull(signature), r.from.Counts()["tag GET"] < 10}, []any{digest, true})
+	})
+}
+
+func TestGitHubTakesNoChunksAndIsSlowToCommit(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", huge)
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			if req.Header.Get("Content-Range") != "" {
+				refuse(http.StatusRequestedRangeNotSatisfiable)(w, req)
+				return true
+			}
+			return kind == "upload PUT" && req.ContentLength == 0 && later.Sleep(req.Context(), time.Minute) != nil
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
+
+func TestGoogleTakesNoSecondChunk(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", huge)
+		r.configure(app)
+		r.to.Reset(when(func(_ string, req *http.Request) bool {
+			at := req.Header.Get("Content-Range")
+			return at != "" && !strings.HasPrefix(at, "0-")
+		}, refuse(http.StatusMethodNotAllowed)))
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
+
+func TestGoogleCallsAnImmutableTagAnInvalidManifest(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		r.from.Push("app:v1", one)
+		r.configure(app)
+		r.sync()
+		second := r.from.Push("app:v1", two)
+		r.to.Reset(when(func(kind string, req *http.Request) bool {
+			return kind == "manifest PUT" && path.Base(req.URL.Path) == "v1"
+		}, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, `{"errors": [{"code": "MANIFEST_INVALID", "message": "The repository has enabled tag immutability"}]}`)
+		}))
+		Equal(t, "the run", outcomes(Must(r.run(mirror.Options{}))(t)[0].Tags), "v1 skip immutable!")
+		Equal(t, "the new image", r.to.Pull("app:"+tags.Pin(second)), second)
+	})
+}
+
+func TestArtifactoryDeniesAMissingManifestAndTheReferrersAPI(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		r.to.Push("app:older", two)
+		digest := r.from.Push("app:v1", one)
+		sbom := r.from.Attach("app@"+digest, "an SBOM")
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			version, separator := path.Base(req.URL.Path), ":"
+			if strings.Contains(version, ":") {
+				separator = "@"
+			}
+			switch {
+			case kind == "manifest HEAD" && r.to.Digest("app"+separator+version) == "":
+				w.WriteHeader(http.StatusForbidden)
+			case kind == "referrer GET":
+				w.WriteHeader(http.StatusNotAcceptable)
+			default:
+				return false
+			}
+			return true
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image and its referrers", []any{r.to.Pull("app:v1"), r.to.Referrers("app@" + digest)}, []any{digest, []string{sbom}})
+	})
+}
+
+func TestGitLabWantsAnImageBeforeItsAttestation(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r, attestation := local(w, t.TempDir()), Artifact("provenance")
+		subject := Must(medium.Digest())(t).String()
+		digest := r.from.Push("app:v1", mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: medium},
+			mutate.IndexAddendum{Add: attestation, Descriptor: v1.Descriptor{Annotations: map[string]string{"vnd.docker.reference.digest": subject}}}))
+		r.configure(app)
+		r.from.Reset(wan.Shape{StreamRate: 1e6})
+		r.to.Reset(when(func(kind string, req *http.Request) bool {
+			return kind == "manifest PUT" && path.Base(req.URL.Path) == Must(attestation.Digest())(t).String() && r.to.Digest("app@"+subject) == ""
+		}, refuse(http.StatusBadRequest)))
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
+
+func TestADestinationThatDeniesWhatIsAbsent(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		r := local(w, t.TempDir())
+		digest := r.from.Push("app:v1", one)
+		r.configure(app)
+		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+			denied := kind != "v2" && r.to.Counts()["upload POST"] == 0
+			if denied {
+				refuse(http.StatusForbidden)(w, req)
+			}
+			return denied
+		}})
+		Must(r.run(mirror.Options{}))(t)
+		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+	})
+}
