@@ -15,7 +15,7 @@ import (
 const (
 	pullActions  = "ecr:BatchGetImage ecr:BatchCheckLayerAvailability ecr:GetDownloadUrlForLayer"
 	emptyActions = "ecr:DescribeImages ecr:BatchDeleteImage"
-	purgeActions = "s3:ListBucketVersions s3:DeleteObjectVersion"
+	purgeActions = "s3:ListBucketVersions s3:DeleteObject s3:DeleteObjectVersion"
 )
 
 func (p *Publisher) workBucket(region string) string {

@@ -32,8 +32,11 @@ func (h *Handler) deploy(ctx context.Context, req *request, props state.Properti
 	if old, ok := strings.CutSuffix(req.PhysicalResourceID, "-"+req.LogicalResourceID); ok && old != h.env.Name {
 		return later.Failure(fmt.Sprintf("`name` cannot change from %q to %q, which would orphan what the first holds; add a second construct with the new name", old, h.env.Name))
 	}
-	if err := h.ensureWorkBucket(ctx, h.home, stack.Partition); err != nil {
-		return err
+	if !req.hasBucket {
+		if err := h.ensureWorkBucket(ctx, h.home, stack.Partition); err != nil {
+			return err
+		}
+		req.hasBucket = true
 	}
 	handle, err := h.claim(ctx, req, props)
 	if err != nil {
@@ -146,8 +149,9 @@ func (h *Handler) ensureRepository(ctx context.Context, name string, want policy
 		return err
 	}
 	if created {
-		have = state.Policies{}
-	} else if owner, err := h.repos.Owner(ctx, name); err != nil {
+		return whileNew(ctx, func() error { return h.applyPolicies(ctx, name, want, state.Policies{}) })
+	}
+	if owner, err := h.repos.Owner(ctx, name); err != nil {
 		return err
 	} else if owner != h.env.Name {
 		whose := "is not restock's"
@@ -157,7 +161,11 @@ func (h *Handler) ensureRepository(ctx context.Context, name string, want policy
 		return later.Failure(fmt.Sprintf("the repository %s exists and %s; choose another mirror.prefix or target, or tag it %s=%s to hand it over for good",
 			name, whose, state.OwnerTag, h.env.Name))
 	}
-	// A policy that restock did not set, and does not want to, is left alone.
+	return h.applyPolicies(ctx, name, want, have)
+}
+
+// applyPolicies leaves alone a policy that restock did not set, and does not want to.
+func (h *Handler) applyPolicies(ctx context.Context, name string, want policyTexts, have state.Policies) error {
 	if have.Access != want.digests().Access {
 		if err := h.repos.SetAccessPolicy(ctx, name, want.access); err != nil {
 			return err

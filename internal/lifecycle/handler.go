@@ -73,6 +73,8 @@ type request struct {
 	Started time.Time `json:"RestockStarted,omitzero"`
 	// Done marks the repositories that a deploy has finished, in the configuration's order.
 	Done []bool `json:"RestockDone,omitempty"`
+	// hasBucket spares a retry from reading a new bucket's tags, which S3 may not show yet.
+	hasBucket bool
 }
 
 func (r *request) properties() (state.Properties, error) {
@@ -126,7 +128,14 @@ func (h *Handler) serve(ctx context.Context, req *request) error {
 	if req.RequestType == cfn.RequestDelete {
 		return persist(ctx, 0, func() error { return h.delete(ctx, req, props) })
 	}
-	return persist(ctx, newRoleRetries, func() error { return h.deploy(ctx, req, props) })
+	return persist(ctx, newRoleRetries, func() error {
+		err := h.deploy(ctx, req, props)
+		if errors.Is(err, state.ErrStopped) {
+			req.hasBucket = false
+			return &later.Error{Reason: "waiting for the new work bucket"}
+		}
+		return err
+	})
 }
 
 func (h *Handler) handOn(ctx context.Context, req *request) error {

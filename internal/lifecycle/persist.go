@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/restock/restock/internal/awsx"
 	"github.com/restock/restock/internal/later"
+	"github.com/restock/restock/internal/repository"
 	"github.com/restock/restock/internal/state"
 )
 
@@ -37,6 +39,17 @@ func persist(ctx context.Context, denials int, f func() error) error {
 			wait = &later.Error{}
 		}
 		if later.Sleep(ctx, wait.Delay(min(hops, 3))) != nil {
+			return err
+		}
+	}
+}
+
+// whileNew repeats f for up to half a minute, since ECR finishes a new
+// repository, and the tag that our grants depend on, after it has answered.
+func whileNew(ctx context.Context, f func() error) error {
+	for wait := time.Second; ; wait *= 2 {
+		err := f()
+		if !errors.Is(err, repository.ErrNotFound) && !isDenied(err) || wait > 16*time.Second || later.Sleep(ctx, wait) != nil {
 			return err
 		}
 	}

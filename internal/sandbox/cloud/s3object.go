@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
@@ -207,7 +208,8 @@ func (s *s3Request) deleteObjects() (any, error) {
 	}
 	var results []element
 	for _, o := range in.Object {
-		if err := s.allowObject(s.Operation, o.Key, o.VersionID); err != nil {
+		// This call's reference asks for s3:DeleteObject even when a version is named.
+		if err := cmp.Or(s.allowObject(s.Operation, o.Key, ""), s.allowObject(s.Operation, o.Key, o.VersionID)); err != nil {
 			results = append(results, element{"Error", []element{{"Key", o.Key}, {"Code", "AccessDenied"}, {"Message", err.Error()}}})
 			continue
 		}

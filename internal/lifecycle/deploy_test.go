@@ -1,0 +1,50 @@
+package lifecycle_test
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/restock/restock/internal/sandbox/cloud"
+	. "github.com/restock/restock/internal/testbed"
+)
+
+// lag fails the calls of an operation from the first-th to the last-th.
+func lag(operation string, first, last int64, err error) func(cloud.Call) error {
+	var seen atomic.Int64
+	return func(c cloud.Call) error {
+		if c.Operation != operation {
+			return nil
+		}
+		if n := seen.Add(1); n >= first && n <= last {
+			return err
+		}
+		return nil
+	}
+}
+
+func TestAFirstDeployWaitsForWhatItHasJustMade(t *testing.T) {
+	absent := func(status int, code string) error { return &cloud.Error{Status: status, Code: code} }
+	for name, lags := range map[string][]func(cloud.Call) error{
+		"a repository":       {lag("SetRepositoryPolicy", 1, 3, absent(http.StatusBadRequest, "RepositoryNotFoundException"))},
+		"a repository's tag": {lag("SetRepositoryPolicy", 1, 5, cloud.ErrDenied)},
+		"a bucket":           {lag("PutObject", 1, 2, absent(http.StatusNotFound, "NoSuchBucket"))},
+		"a bucket's tags":    {lag("CreateRepository", 1, 1, cloud.ErrDenied), lag("GetBucketTagging", 2, 9, absent(http.StatusNotFound, "NoSuchTagSet"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, func(t *testing.T, w *World) {
+				OK(t, w.Stack.Stage(Config(t, "mirror: {shareWith: '111122223333', images: [{source: 127.0.0.1:9/a, target: app}]}")))
+				w.Intercept(func(c cloud.Call) error {
+					for _, lag := range lags {
+						if err := lag(c); err != nil {
+							return err
+						}
+					}
+					return nil
+				})
+				OK(t, w.Stack.Send(t.Context(), "Create"))
+				Equal(t, "the repositories", w.Held("repository"), []string{"repository app (0 manifests)"})
+			})
+		})
+	}
+}
