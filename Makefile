@@ -13,8 +13,6 @@ TOOLS_PATH := $(subst : ,:,$(PYTHON_TOOLS:%=$(TOOLS)/%/bin:))$(CDK_DIR)/node_mod
 
 export CDK_DISABLE_CLI_TELEMETRY := true
 export CDK_DISABLE_VERSION_CHECK := true
-export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := 1
-export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 1
 CDK = "$(CDK_DIR)/node_modules/.bin/cdk" --no-notices --context config="$(CONFIG)"
 
 .PHONY: build demo test test-deploy test-real bench lint synth bootstrap deploy destroy dist schema cdk-cli python-tools linter
