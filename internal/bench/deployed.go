@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/aws/aws-sdk-go-v2/service/ecr"
-
 	"github.com/restock/restock/internal/function"
 	"github.com/restock/restock/internal/queue"
 	"github.com/restock/restock/internal/sample"
@@ -38,7 +36,7 @@ func (b *bench) deployed() {
 		b.scope(func() {
 			w := testbed.New(b)
 			to, invocations := w.Mirror(), countInvocations(w)[function.ImageMirror.Name]
-			testbed.Must(w.ECR().PutAccountSetting(b.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: &mounting}))(b)
+			w.SetBlobMounting(mounting)
 			run := func(name string, start func()) {
 				from.Reset(hub)
 				to.Reset(distant)

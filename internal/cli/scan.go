@@ -67,7 +67,7 @@ func (a *app) find(ctx context.Context, m *manifests, paths []string) (*found, e
 			continue
 		}
 		if _, ok := upstream[hit.Ref]; !ok {
-			upstream[hit.Ref] = cfg.Mirror.Upstream(hit.Ref, host).OrLatest()
+			upstream[hit.Ref] = cfg.Mirror.Upstream(hit.Ref).OrLatest()
 		}
 		ref := upstream[hit.Ref]
 		byName[ref.String()] = foundImage{ref.String(), append(byName[ref.String()].Found, hit), ref}
@@ -195,7 +195,7 @@ func (a *app) rewriteCommand() *cobra.Command {
 			targets := map[imageref.Ref]string{}
 			out, result, err := scan.Rewrite(name, raw, host, func(ref imageref.Ref) string {
 				if targets[ref] == "" {
-					targets[ref], _ = cfg.Mirror.Target(cfg.Mirror.Upstream(ref, host))
+					targets[ref], _ = cfg.Mirror.Target(cfg.Mirror.Upstream(ref))
 				}
 				return targets[ref]
 			})

@@ -146,7 +146,7 @@ func TestKeysMapToLayers(t *testing.T) {
 }
 
 func TestMirroredNamesMapBack(t *testing.T) {
-	mirror := Config(t, "mirror: {images: [{source: quay.io/a/b, target: custom/b}, 111122223333.dkr.ecr.eu-west-1.amazonaws.com/custom/b]}").Mirror
+	mirror := Config(t, "mirror: {registry: 'ours:5000', images: [{source: quay.io/a/b, target: custom/b}, 111122223333.dkr.ecr.eu-west-1.amazonaws.com/custom/b]}").Mirror
 	const ecr = "123456789012.dkr.ecr.us-east-1.amazonaws.com/"
 	for in, want := range map[string]string{
 		ecr + "custom/b:1":                                        "quay.io/a/b:1",
@@ -157,7 +157,7 @@ func TestMirroredNamesMapBack(t *testing.T) {
 		ecr + "mirror/app:1":                                      ecr + "mirror/app:1",
 		"111122223333.dkr.ecr.eu-west-1.amazonaws.com/custom/b:1": "111122223333.dkr.ecr.eu-west-1.amazonaws.com/custom/b:1",
 	} {
-		Equal(t, in, mirror.Upstream(Must(imageref.Parse(in))(t), "ours:5000").String(), want)
+		Equal(t, in, mirror.Upstream(Must(imageref.Parse(in))(t)).String(), want)
 	}
 }
 

@@ -53,10 +53,10 @@ func (e Entry) fit(ref imageref.Ref) fit {
 var portInName = regexp.MustCompile(`^(localhost|.*\.[a-z]+|[\d.]+)-(\d{1,5})$`)
 
 // Upstream returns the source of a reference that points into a mirror, and
-// any other reference as it is. The mirror may be at host, or in ECR.
-func (c *MirrorConfig) Upstream(ref imageref.Ref, host string) imageref.Ref {
+// any other reference as it is. The mirror may be at c.Registry, or in ECR.
+func (c *MirrorConfig) Upstream(ref imageref.Ref) imageref.Ref {
 	_, _, isECR := imageref.ECR(ref.Host)
-	ours := isECR || ref.Host == host || ref.Host == c.Registry
+	ours := isECR || ref.Host == c.Registry
 	rest, prefixed := strings.CutPrefix("/"+ref.Path, strings.TrimSuffix("/"+c.Prefix, "/")+"/")
 	if !ours && (!prefixed || c.Prefix == "") || slices.ContainsFunc(c.Repositories, func(r Repository) bool { return r.Source == ref.Repository() }) {
 		return ref
@@ -96,6 +96,6 @@ func (c *MirrorConfig) Find(name string) (repos []Repository, tag string) {
 	if r, ok := c.Repository(strings.TrimSuffix(name, ref.Version())); ok {
 		return []Repository{r}, tag
 	}
-	source := c.Upstream(ref, "").Repository()
+	source := c.Upstream(ref).Repository()
 	return slices.DeleteFunc(slices.Clone(c.Repositories), func(r Repository) bool { return r.Source != source }), tag
 }

@@ -111,7 +111,7 @@ mirror:
 		upstream, ours := w.Upstream(true), w.Mirror()
 		w.Transport = toSandbox{w.Transport, w.Host}
 		w.SetSecret(Home, "login", "me:password")
-		Must(w.ECR().PutAccountSetting(t.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: new("ENABLED")}))(t)
+		w.SetBlobMounting("ENABLED")
 		for _, name := range []string{"base", "handed"} {
 			Must(w.ECR().CreateRepository(t.Context(), &ecr.CreateRepositoryInput{RepositoryName: &name}))(t)
 		}

@@ -22,9 +22,11 @@ func TestParse(t *testing.T) {
 		"a_b.io/c":                      "not a host name",
 		"":                              "not an image name",
 	} {
-		ref, err := Parse(in)
-		if err == nil && ref.OrLatest().String() != want || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("Parse(%q) = %v, %v; want %s", in, ref, err, want)
+		for _, in := range []string{in, " " + in + " "} {
+			ref, err := Parse(in)
+			if err == nil && ref.OrLatest().String() != want || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("Parse(%q) = %v, %v; want %s", in, ref, err, want)
+			}
 		}
 	}
 }

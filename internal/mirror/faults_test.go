@@ -33,16 +33,21 @@ var (
 
 type intercept = func(kind string, w http.ResponseWriter, r *http.Request) bool
 
-// first applies a fault to the first n requests of a kind.
-func first(n int64, kind string, fault func(http.ResponseWriter, *http.Request)) intercept {
-	var seen atomic.Int64
-	return func(k string, w http.ResponseWriter, r *http.Request) bool {
-		hit := k == kind && seen.Add(1) <= n
+// when applies a fault to the requests that match.
+func when(match func(kind string, r *http.Request) bool, fault http.HandlerFunc) intercept {
+	return func(kind string, w http.ResponseWriter, r *http.Request) bool {
+		hit := match(kind, r)
 		if hit {
 			fault(w, r)
 		}
 		return hit
 	}
+}
+
+// first applies a fault to the first n requests of a kind.
+func first(n int64, kind string, fault http.HandlerFunc) intercept {
+	var seen atomic.Int64
+	return when(func(k string, _ *http.Request) bool { return k == kind && seen.Add(1) <= n }, fault)
 }
 
 func reset(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
@@ -59,13 +64,9 @@ func stall(w http.ResponseWriter, r *http.Request) {
 	time.Sleep(50 * time.Minute)
 }
 
-func onlyPatches(kind string, w http.ResponseWriter, r *http.Request) bool {
-	refused := kind == "upload PUT" && r.ContentLength > 0
-	if refused {
-		refuse(http.StatusUnsupportedMediaType)(w, r)
-	}
-	return refused
-}
+var onlyPatches = when(func(kind string, r *http.Request) bool {
+	return kind == "upload PUT" && r.ContentLength > 0
+}, refuse(http.StatusUnsupportedMediaType))
 
 func TestEachFaultIsSurvivedInOneRun(t *testing.T) {
 	for name, shapes := range map[string]func() (from, to wan.Shape){
@@ -212,7 +213,7 @@ func TestABlobThatOutlastsManyInvocations(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 		w.ExpireLogins()
 		w.Settle()
-		Equal(t, "the image", r.to.Pull("app:v1"), digest)
+		Equal(t, "the image, and dead letters", []any{r.to.Pull("app:v1"), len(w.Dead())}, []any{digest, 1})
 		Contains(t, w.Dead(), `"hops":1`) // only the last hop fails, for the mistyped tag
 		if hops, fetched := strings.Count(w.Output.String(), `"put off"`), r.from.Counts()[wan.BytesDown]; hops < 2 || fetched > large*3/2 {
 			t.Errorf("%d hops fetched %d bytes", hops, fetched)

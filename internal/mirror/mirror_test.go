@@ -143,13 +143,11 @@ func TestAnAttachmentThatTheMirrorRejectsCostsNoOther(t *testing.T) {
 		index := r.from.Push("app:v1", one)
 		attached := slices.Sorted(slices.Values([]string{r.from.Attach("app@"+index, "an SBOM"), r.from.Attach("app@"+index, "a signature")}))
 		r.configure(app)
-		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
-			rejected := kind == "manifest PUT" && strings.HasSuffix(req.URL.Path, attached[0])
-			if rejected {
-				wan.Refuse(w, http.StatusMethodNotAllowed, "UNSUPPORTED")
-			}
-			return rejected
-		}})
+		r.to.Reset(wan.Shape{Intercept: when(func(kind string, req *http.Request) bool {
+			return kind == "manifest PUT" && strings.HasSuffix(req.URL.Path, attached[0])
+		}, func(w http.ResponseWriter, _ *http.Request) {
+			wan.Refuse(w, http.StatusMethodNotAllowed, "UNSUPPORTED")
+		})})
 		Contains(t, Must(r.run(mirror.Options{}))(t)[0].Notes, attached[0], "405")
 		Equal(t, "the referrers", r.to.Referrers("app@"+index), attached[1:])
 		r.sync()

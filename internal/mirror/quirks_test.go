@@ -1,7 +1,6 @@
 package mirror_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -23,17 +22,6 @@ import (
 )
 
 // Each test here plays something that a real registry is reported to do.
-
-// when applies a fault to the requests that match.
-func when(match func(kind string, r *http.Request) bool, fault func(http.ResponseWriter, *http.Request)) wan.Shape {
-	return wan.Shape{Intercept: func(kind string, w http.ResponseWriter, r *http.Request) bool {
-		hit := match(kind, r)
-		if hit {
-			fault(w, r)
-		}
-		return hit
-	}}
-}
 
 func TestGoogleRedirectsBlobsWithinItsHost(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
@@ -67,48 +55,42 @@ func TestQuayHasMoreTagsThanAreWorthListing(t *testing.T) {
 		signature := "app:" + tags.Cosign(r.from.Push("app:v1", one))[0]
 		digest := r.from.Push(signature, Artifact("a signature"))
 		r.configure(app)
-		r.from.Reset(when(func(kind string, _ *http.Request) bool { return kind == "tag GET" }, func(w http.ResponseWriter, req *http.Request) {
+		r.from.Reset(wan.Shape{Intercept: when(func(kind string, _ *http.Request) bool { return kind == "tag GET" }, func(w http.ResponseWriter, req *http.Request) {
 			if later.Sleep(req.Context(), time.Second) == nil {
 				w.Header().Set("Link", `</v2/app/tags/list?last=x>; rel="next"`)
 				fmt.Fprint(w, `{"name": "app", "tags": ["x"]}`)
 			}
-		}))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		Must(r.runUntil(ctx, mirror.Options{}))(t)
+		})})
+		Must(r.run(mirror.Options{}))(t)
 		Equal(t, "the signature, and that the listing was cut short", []any{r.to.Pull(signature), r.from.Counts()["tag GET"] < 10}, []any{digest, true})
 	})
 }
 
-func TestGitHubTakesNoChunksAndIsSlowToCommit(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		r := local(w, t.TempDir())
-		digest := r.from.Push("app:v1", huge)
-		r.configure(app)
-		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
+func TestARegistryThatTakesNoChunksGetsTheBlobWhole(t *testing.T) {
+	for name, quirk := range map[string]intercept{
+		"GitHub, which is also slow to commit": func(kind string, w http.ResponseWriter, req *http.Request) bool {
 			if req.Header.Get("Content-Range") != "" {
 				refuse(http.StatusRequestedRangeNotSatisfiable)(w, req)
 				return true
 			}
 			return kind == "upload PUT" && req.ContentLength == 0 && later.Sleep(req.Context(), time.Minute) != nil
-		}})
-		Must(r.run(mirror.Options{}))(t)
-		Equal(t, "the image", r.to.Pull("app:v1"), digest)
-	})
-}
-
-func TestGoogleTakesNoSecondChunk(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		r := local(w, t.TempDir())
-		digest := r.from.Push("app:v1", huge)
-		r.configure(app)
-		r.to.Reset(when(func(_ string, req *http.Request) bool {
+		},
+		"Google, which takes the first": when(func(_ string, req *http.Request) bool {
 			at := req.Header.Get("Content-Range")
 			return at != "" && !strings.HasPrefix(at, "0-")
-		}, refuse(http.StatusMethodNotAllowed)))
-		Must(r.run(mirror.Options{}))(t)
-		Equal(t, "the image", r.to.Pull("app:v1"), digest)
-	})
+		}, refuse(http.StatusMethodNotAllowed)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, func(t *testing.T, w *World) {
+				r := local(w, t.TempDir())
+				digest := r.from.Push("app:v1", huge)
+				r.configure(app)
+				r.to.Reset(wan.Shape{Intercept: quirk})
+				Must(r.run(mirror.Options{}))(t)
+				Equal(t, "the image", r.to.Pull("app:v1"), digest)
+			})
+		})
+	}
 }
 
 func TestGoogleCallsAnImmutableTagAnInvalidManifest(t *testing.T) {
@@ -118,12 +100,12 @@ func TestGoogleCallsAnImmutableTagAnInvalidManifest(t *testing.T) {
 		r.configure(app)
 		r.sync()
 		second := r.from.Push("app:v1", two)
-		r.to.Reset(when(func(kind string, req *http.Request) bool {
+		r.to.Reset(wan.Shape{Intercept: when(func(kind string, req *http.Request) bool {
 			return kind == "manifest PUT" && path.Base(req.URL.Path) == "v1"
 		}, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprint(w, `{"errors": [{"code": "MANIFEST_INVALID", "message": "The repository has enabled tag immutability"}]}`)
-		}))
+		})})
 		Equal(t, "the run", outcomes(Must(r.run(mirror.Options{}))(t)[0].Tags), "v1 skip immutable!")
 		Equal(t, "the new image", r.to.Pull("app:"+tags.Pin(second)), second)
 	})
@@ -164,9 +146,9 @@ func TestGitLabWantsAnImageBeforeItsAttestation(t *testing.T) {
 			mutate.IndexAddendum{Add: attestation, Descriptor: v1.Descriptor{Annotations: map[string]string{"vnd.docker.reference.digest": subject}}}))
 		r.configure(app)
 		r.from.Reset(wan.Shape{StreamRate: 1e6})
-		r.to.Reset(when(func(kind string, req *http.Request) bool {
+		r.to.Reset(wan.Shape{Intercept: when(func(kind string, req *http.Request) bool {
 			return kind == "manifest PUT" && path.Base(req.URL.Path) == Must(attestation.Digest())(t).String() && r.to.Digest("app@"+subject) == ""
-		}, refuse(http.StatusBadRequest)))
+		}, refuse(http.StatusBadRequest))})
 		Must(r.run(mirror.Options{}))(t)
 		Equal(t, "the image", r.to.Pull("app:v1"), digest)
 	})
@@ -177,13 +159,9 @@ func TestADestinationThatDeniesWhatIsAbsent(t *testing.T) {
 		r := local(w, t.TempDir())
 		digest := r.from.Push("app:v1", one)
 		r.configure(app)
-		r.to.Reset(wan.Shape{Intercept: func(kind string, w http.ResponseWriter, req *http.Request) bool {
-			denied := kind != "v2" && r.to.Counts()["upload POST"] == 0
-			if denied {
-				refuse(http.StatusForbidden)(w, req)
-			}
-			return denied
-		}})
+		r.to.Reset(wan.Shape{Intercept: when(func(kind string, _ *http.Request) bool {
+			return kind != "v2" && r.to.Counts()["upload POST"] == 0
+		}, refuse(http.StatusForbidden))})
 		Must(r.run(mirror.Options{}))(t)
 		Equal(t, "the image", r.to.Pull("app:v1"), digest)
 	})

@@ -8,17 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/restock/restock/internal/sample"
 	. "github.com/restock/restock/internal/testbed"
 	"github.com/restock/restock/internal/wan"
 )
-
-func setMounting(w *World, value string) {
-	Must(w.ECR().PutAccountSetting(w.T.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: &value}))(w.T)
-}
 
 func TestImagesThatShareLayersInAnyOrderDoNotWaitForEachOther(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
@@ -33,7 +28,7 @@ func TestImagesThatShareLayersInAnyOrderDoNotWaitForEachOther(t *testing.T) {
 			workload[fmt.Sprintf("app%d:v1", i)] = sample.Image(fmt.Sprint("cpu", i), rotated[:3]...)
 		}
 		r.from.Seed(workload)
-		setMounting(w, "ENABLED")
+		w.SetBlobMounting("ENABLED")
 		r.from.Reset(wan.Shape{Delay: 30 * time.Millisecond})
 		w.Deploy("%s  registry: %s", workload.Images(r.from.Host), r.to.Host)
 		workload.Check(r.from, r.to)
@@ -46,7 +41,7 @@ func TestASlowImageDoesNotHoldUpOneThatSharesASmallLayer(t *testing.T) {
 		r, shared := deployed(w), sample.Layer("shared", 1000)
 		r.from.Push("slow:v1", sample.Image("amd64", shared, sample.Layer("slow", 900_000)))
 		digest := r.from.Push("quick:v1", sample.Image("amd64", shared))
-		setMounting(w, "ENABLED")
+		w.SetBlobMounting("ENABLED")
 		r.from.Reset(wan.Shape{StreamRate: 10_000, Intercept: func(kind string, _ http.ResponseWriter, req *http.Request) bool {
 			if kind == "manifest GET" && strings.Contains(req.URL.Path, "quick") {
 				time.Sleep(time.Second) // so that the slow one claims the layer
@@ -66,7 +61,7 @@ func TestABlobWhoseHomeHasLostItGetsANewOne(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		r := deployed(w)
 		r.from.Push("app:v1", medium)
-		setMounting(w, "ENABLED")
+		w.SetBlobMounting("ENABLED")
 		r.configure(app)
 		r.sync()
 		r.deleteOurs("v1")
@@ -93,7 +88,7 @@ func TestTheFleetsBudgets(t *testing.T) {
 			}
 			r := deployed(w)
 			r.from.Seed(fleet)
-			setMounting(w, mounting)
+			w.SetBlobMounting(mounting)
 			var writes Buffer
 			r.from.Reset(wan.Shape{Delay: 30 * time.Millisecond, Bearer: true})
 			r.to.Reset(wan.Shape{Intercept: func(kind string, _ http.ResponseWriter, _ *http.Request) bool {

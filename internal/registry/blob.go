@@ -90,17 +90,7 @@ func (r *Repository) sendSmall(ctx context.Context, t Transfer) error {
 	if location == "" || err != nil {
 		return err
 	}
-	req, err := commitRequest(ctx, location, t.Blob)
-	if err != nil {
-		return err
-	}
-	if t.Blob.Size > 0 {
-		req.ContentLength, req.GetBody = t.Blob.Size, sourceLayer{ctx, t}.Compressed
-		if req.Body, err = req.GetBody(); err != nil {
-			return err
-		}
-	}
-	return r.commit(req)
+	return r.commit(ctx, location, t.Blob, sourceLayer{ctx, t}.Compressed)
 }
 
 func (r *Repository) sendWhole(ctx context.Context, t Transfer) error {

@@ -56,11 +56,7 @@ func (r *Repository) sendChunks(stop context.Context, t Transfer) error {
 		fits := float64(size) * float64(chunkTime) / float64(max(time.Since(began), time.Millisecond))
 		size = max(min(int64(fits), cmp.Or(r.host.client.MaxChunk, maxChunk)), smallest)
 	}
-	req, err := commitRequest(ctx, at.Location, t.Blob)
-	if err != nil {
-		return err
-	}
-	return r.commit(req)
+	return r.commit(ctx, at.Location, t.Blob, nil)
 }
 
 // sendChunk counts the offset itself: ECR's Range header stays at the first chunk.

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 
@@ -57,20 +58,22 @@ func nextLocation(resp *http.Response) (string, error) {
 	return location.String(), checkRedirect(&http.Request{URL: location, Response: resp})
 }
 
-// commitRequest returns the request that ends an upload, with no body yet.
-func commitRequest(ctx context.Context, location string, blob v1.Descriptor) (*http.Request, error) {
+// commit ends an upload. With open, the whole blob goes in that request.
+func (r *Repository) commit(ctx context.Context, location string, blob v1.Descriptor, open func() (io.ReadCloser, error)) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPut, location, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	query := req.URL.Query()
 	query.Set("digest", blob.Digest.String())
 	req.URL.RawQuery = query.Encode()
 	req.Header.Set("Content-Type", "application/octet-stream")
-	return req, nil
-}
-
-func (r *Repository) commit(req *http.Request) error {
+	if open != nil && blob.Size > 0 {
+		req.ContentLength, req.GetBody = blob.Size, open
+		if req.Body, err = open(); err != nil {
+			return err
+		}
+	}
 	resp, err := r.do(req, http.StatusCreated)
 	if err == nil {
 		discard(resp)

@@ -37,6 +37,12 @@ func (w *World) S3() *s3.Client { return awsx.S3(w.User(w.Region)) }
 // ECR returns the user's client for the home region.
 func (w *World) ECR() *ecr.Client { return ecr.NewFromConfig(w.User(w.Region)) }
 
+// SetBlobMounting sets ECR's BLOB_MOUNTING to ENABLED or DISABLED.
+func (w *World) SetBlobMounting(value string) {
+	w.T.Helper()
+	Must(w.ECR().PutAccountSetting(w.T.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: &value}))(w.T)
+}
+
 // Lambda returns the user's client for a region.
 func (w *World) Lambda(region string) *lambda.Client { return lambda.NewFromConfig(w.User(region)) }
 

@@ -53,7 +53,7 @@ func TestTheRegistryIsAsStrictAsECR(t *testing.T) {
 	_, err = w.ECR().DeleteRepository(t.Context(), &ecr.DeleteRepositoryInput{RepositoryName: new("one")})
 	Contains(t, err, "RepositoryNotEmptyException")
 
-	Must(w.ECR().PutAccountSetting(t.Context(), &ecr.PutAccountSettingInput{Name: new("BLOB_MOUNTING"), Value: new("ENABLED")}))(t)
+	w.SetBlobMounting("ENABLED")
 	mount := func() int { return status(auth.Password, "POST", "two/blobs/uploads/?from=one&mount="+blob, "") }
 	Equal(t, "mounting a blob", mount(), 201)
 	Must(w.ECR().BatchDeleteImage(t.Context(), &ecr.BatchDeleteImageInput{RepositoryName: new("one"), ImageIds: []types.ImageIdentifier{{ImageDigest: &child}}}))(t)
