@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
 )
@@ -40,7 +39,7 @@ func (t fileTree) fingerprint(e *entry) fingerprint {
 	switch {
 	case e.isLink():
 		return fingerprint{kindLink, e.sum}
-	case t.isCache(e), isPnpmState(e.path):
+	case t.isCache(e), isInstallerNote(e.path):
 		return fingerprint{kind: kindPathOnly}
 	case e.executable:
 		return fingerprint{kindExecutable, e.sum}
@@ -74,13 +73,4 @@ func defersToSource(head []byte) bool {
 	}
 	flags := binary.LittleEndian.Uint32(head[4:])
 	return flags == byTime || flags == byCheckedHash
-}
-
-// isPnpmState reports whether a file is where pnpm notes the time of an install. Node never reads it.
-func isPnpmState(file string) bool {
-	switch path.Base(file) {
-	case ".modules.yaml", ".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json":
-		return path.Base(path.Dir(file)) == "node_modules"
-	}
-	return false
 }
