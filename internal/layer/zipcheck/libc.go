@@ -4,8 +4,28 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
+
+// glibc is a version of the GNU C library by its minor number: 26 is 2.26.
+type glibc int
+
+func (g glibc) String() string { return fmt.Sprintf("2.%d", int(g)) }
+
+// glibcOf returns the release that brought a symbol version, or 0 if that is not glibc's.
+func glibcOf(version string) glibc {
+	if version == "GLIBC_ABI_DT_RELR" {
+		return 36
+	}
+	rest, ok := strings.CutPrefix(version, "GLIBC_2.")
+	if !ok {
+		return 0
+	}
+	minor, _, _ := strings.Cut(rest, ".")
+	n, _ := strconv.Atoi(minor) // 0 unless it is a number
+	return glibc(n)
+}
 
 // A loadProblem is why an ELF file cannot load. A greater one is further from loading.
 type loadProblem int
@@ -55,7 +75,7 @@ func (h host) faults(objects []*object) map[*object]loadFault {
 func (h host) ownFault(o *object) loadFault {
 	link := o.linkage
 	bringsGlibc := slices.Contains(link.needed, "libc.so.6") && !slices.Contains(o.outside, "libc.so.6")
-	abi := nodeABIs[h.runtime]
+	node := runtimeOf(h.runtime)
 	switch {
 	case strings.HasPrefix(link.interpreter, "/opt/"):
 		return loadFault{} // its own loader has its own rules
@@ -65,7 +85,7 @@ func (h host) ownFault(o *object) loadFault {
 		return loadFault{}
 	case link.glibc > h.system.glibc && !bringsGlibc && link.soname != "libc.so.6":
 		return loadFault{problem: newerGlibc, in: o}
-	case abi != 0 && link.nodeABI != 0 && link.nodeABI != abi:
+	case node.language == "nodejs" && link.nodeABI != 0 && link.nodeABI != node.abi:
 		return loadFault{problem: otherNodeABI, in: o}
 	}
 	for _, library := range o.outside {
@@ -88,7 +108,7 @@ func (c nativeChecker) reportFault(h host, f loadFault, certain bool) {
 			fmt.Sprintf("the native code needs glibc %s, and %s has %s", link.glibc, h.runtime, h.system.glibc), h.olderGlibcFix(name))
 	case otherNodeABI:
 		c.add(c.options.severityIfUnusable(certain), "wrong-node-abi", name,
-			fmt.Sprintf("the addon is built for Node's ABI %d, and %s has %d", link.nodeABI, h.runtime, nodeABIs[h.runtime]),
+			fmt.Sprintf("the addon is built for Node's ABI %d, and %s has %d", link.nodeABI, h.runtime, runtimeOf(h.runtime).abi),
 			"run `npm rebuild` with the runtime's version of Node, or correct `runtimes`")
 	case missingLibrary:
 		c.add(Warning, "missing-library", name,

@@ -58,7 +58,7 @@ func (opts Options) hosts() []host {
 			continue
 		}
 		for _, runtime := range runtimes {
-			hosts = append(hosts, host{runtime, arch, systemOf(runtime)})
+			hosts = append(hosts, host{runtime, arch, runtimeOf(runtime).system})
 		}
 	}
 	return hosts
