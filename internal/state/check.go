@@ -17,8 +17,9 @@ func (l *Layer) check() error {
 	if slices.Contains(l.Releases, nil) {
 		return errors.New("a release is null")
 	}
-	for _, release := range l.Releases {
-		if release.Previous >= release.ID {
+	for i, release := range l.Releases {
+		previous := l.position(release.Previous)
+		if previous >= i || previous < 0 && release.Previous >= release.ID {
 			return fmt.Errorf("release %d does not come after its previous one", release.ID)
 		}
 		if err := noNulls("the version in", release.Versions); err != nil {

@@ -40,12 +40,15 @@ type Layer struct {
 	// ClashingKeys are other keys that map to this layer's name, and were refused.
 	ClashingKeys []string `json:"rivals,omitempty"`
 
-	// Releases are oldest first. Layers cannot be tagged, so their versions
-	// are the only proof of what restock published.
+	// Releases are oldest first, which a foreign one's ID does not tell. Layers cannot
+	// be tagged, so their versions are the only proof of what restock published.
 	Releases []*Release `json:"releases,omitempty"`
 	Current  int        `json:"current,omitempty"` // a Release's ID
 	LastID   int        `json:"lastId,omitempty"`
-	Held     bool       `json:"held,omitempty"`
+	// First is the number that the home region was to give next when restock made its first release.
+	// Lower numbers are from before a takeover.
+	First int64 `json:"first,omitempty"`
+	Held  bool  `json:"held,omitempty"`
 	// Reason is why it is held, if the person said.
 	Reason string `json:"reason,omitempty"`
 	// Abandoned is the release that a rollback went back from.
@@ -84,6 +87,12 @@ type Release struct {
 	// Published stays set if the versions are deleted.
 	Published bool                `json:"published,omitempty"`
 	Versions  map[string]*Version `json:"versions,omitempty"`
+	// Deleted has, by region, the numbers of the versions that it once had.
+	Deleted map[string][]int64 `json:"deleted,omitempty"`
+	// Foreign is set if it was made from someone else's version, for a rollback, and not from an upload.
+	Foreign bool `json:"foreign,omitempty"`
+	// RolledBack is set from a rollback until its content is made current again.
+	RolledBack bool `json:"rolledBack,omitempty"`
 }
 
 // Version is a layer version in one region.
@@ -129,8 +138,33 @@ type Intent struct {
 
 // Release finds a release by its ID, or returns nil.
 func (l *Layer) Release(id int) *Release {
-	if i := slices.IndexFunc(l.Releases, func(r *Release) bool { return r.ID == id }); i >= 0 {
+	if i := l.position(id); i >= 0 {
 		return l.Releases[i]
+	}
+	return nil
+}
+
+// position returns a release's place in Releases, or -1.
+func (l *Layer) position(id int) int {
+	return slices.IndexFunc(l.Releases, func(r *Release) bool { return r.ID == id })
+}
+
+// ReleaseOf finds the release that has, or once had, a version in a region. It returns nil if there is none.
+func (l *Layer) ReleaseOf(region string, number int64) *Release {
+	for _, release := range l.Releases {
+		if v := release.Versions[region]; v != nil && v.Number == number || slices.Contains(release.Deleted[region], number) {
+			return release
+		}
+	}
+	return nil
+}
+
+// LastUploaded returns the newest release that was made from an upload, or nil.
+func (l *Layer) LastUploaded() *Release {
+	for _, release := range slices.Backward(l.Releases) {
+		if !release.Foreign {
+			return release
+		}
 	}
 	return nil
 }
@@ -165,23 +199,6 @@ func (r *Release) NumberIn(region string) int64 {
 		return v.Number
 	}
 	return 0
-}
-
-// RolledBack returns the releases that a held layer went back from, or past, unless they have the held content.
-func (l *Layer) RolledBack() []*Release {
-	kept := l.Release(l.Current)
-	if !l.Held || kept == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(l.Releases), func(release *Release) bool {
-		left := release.ID == l.Abandoned || release.ID > l.Current
-		return !left || release.Digest == kept.Digest
-	})
-}
-
-// WasRolledBack reports whether a release has the content of one of RolledBack.
-func (l *Layer) WasRolledBack(release *Release) bool {
-	return slices.ContainsFunc(l.RolledBack(), func(left *Release) bool { return left.Digest == release.Digest })
 }
 
 // RegionsUsed returns the regions that the record has anything in, sorted.

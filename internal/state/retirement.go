@@ -22,6 +22,7 @@ func (l *Layer) Retire(key, etag string) {
 		return
 	}
 	l.Retired = &Retirement{At: Now()}
+	l.markRolledBack()
 	l.Current = 0
 	l.Held = false
 	l.Reason = ""

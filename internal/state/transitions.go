@@ -56,6 +56,7 @@ func (l *Layer) MakeCurrent(release *Release) {
 		return
 	}
 	l.Current = release.ID
+	l.clearRolledBack(release)
 	for region := range l.Regions {
 		l.InvalidatePointer(region)
 	}
@@ -68,6 +69,7 @@ func (l *Layer) RollBack(target *Release, number int64, reason string) {
 		return
 	}
 	if l.Current != target.ID {
+		l.markRolledBack()
 		l.Abandoned = l.Current
 	}
 	l.MakeCurrent(target)
@@ -85,6 +87,7 @@ func (l *Layer) Resume() {
 	if !l.Held {
 		return
 	}
+	l.markRolledBack()
 	l.Held = false
 	l.Reason = ""
 	l.Abandoned = 0
@@ -104,10 +107,13 @@ func (l *Layer) CancelPublish(region string) { l.Region(region).Intent = nil }
 func (l *Layer) FinishPublish(region string, v *Version) *Release {
 	at := l.Region(region)
 	release := l.Release(at.Intent.Release)
-	release.setVersion(region, v)
+	l.setVersion(release, region, v)
 	at.Intent = nil
 	at.Highest = v.Number
 	origin := "ETag " + release.ETag
+	if release.Foreign {
+		origin = "someone else's version"
+	}
 	if release.Changes != "" {
 		origin += ": " + release.Changes
 	}
@@ -118,20 +124,33 @@ func (l *Layer) FinishPublish(region string, v *Version) *Release {
 // Adopt takes a version that someone else published for a release's own.
 func (l *Layer) Adopt(release *Release, region string, v *Version) {
 	v.Adopted = true
-	release.setVersion(region, v)
+	l.setVersion(release, region, v)
 	l.History.Add("adopted version %d in %s", v.Number, region)
 }
 
-func (r *Release) setVersion(region string, v *Version) {
-	if r.Versions == nil {
-		r.Versions = map[string]*Version{}
+func (l *Layer) setVersion(release *Release, region string, v *Version) {
+	if release.Versions == nil {
+		release.Versions = map[string]*Version{}
 	}
-	r.Versions[region] = v
-	r.Published = true
+	release.Versions[region] = v
+	release.Published = true
+	if release.ID == l.Current {
+		l.clearRolledBack(release)
+	}
 }
 
-// ForgetVersion notes that the release's version in a region has been deleted.
-func (r *Release) ForgetVersion(region string) { delete(r.Versions, region) }
+// ForgetVersion notes that the release's version in a region, if it has one, has been deleted.
+func (r *Release) ForgetVersion(region string) {
+	v := r.Versions[region]
+	if v == nil {
+		return
+	}
+	if r.Deleted == nil {
+		r.Deleted = map[string][]int64{}
+	}
+	r.Deleted[region] = append(r.Deleted[region], v.Number)
+	delete(r.Versions, region)
+}
 
 // ForgetDeleted is ForgetVersion for a version that someone else deleted.
 func (l *Layer) ForgetDeleted(release *Release, region string) {
@@ -230,6 +249,7 @@ func (l *Layer) drop(dropped *Release) {
 // KeepOnlyOwnership is for a layer of which a destroy has spared some versions.
 // What is left proves whose they are, and gives the next deploy nothing to repair.
 func (l *Layer) KeepOnlyOwnership() {
+	l.markRolledBack()
 	l.Current = 0
 	l.Held = false
 	l.Reason = ""

@@ -2,7 +2,6 @@ package versions
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -17,12 +16,8 @@ import (
 func Settle(ctx context.Context, client *lambda.Client, layer *state.Layer, region string) (*state.Release, error) {
 	intent := layer.Regions[region].Intent
 	tooLateToLand := time.Now().After(intent.Settles) // judged before looking, which may be slow
-	numbers, err := List(ctx, client, layer.Name)
-	if err != nil {
-		return nil, err
-	}
-	numbers = slices.DeleteFunc(numbers, func(n int64) bool { return n <= intent.After })
-	v, err := Match(ctx, client, layer.Name, numbers, layer.Release(intent.Release).SHA256)
+	cameBefore := func(number int64) bool { return number <= intent.After }
+	v, err := Find(ctx, client, layer.Name, layer.Release(intent.Release).SHA256, cameBefore)
 	switch {
 	case err != nil:
 		return nil, err

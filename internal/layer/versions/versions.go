@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/restock/restock/internal/base/awsx"
+	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/state"
 )
 
@@ -77,6 +78,48 @@ func Deleted(ctx context.Context, client *lambda.Client, layer *state.Layer, reg
 	return deleted, nil
 }
 
+// Find returns the newest version in the client's region whose zip has the given SHA-256, in hex, or nil.
+// It reads the versions one by one, since a listing has no hashes. It leaves out those that skip, if given, is true of.
+func Find(ctx context.Context, client *lambda.Client, layer, sha256 string, skip func(number int64) bool) (*state.Version, error) {
+	numbers, err := List(ctx, client, layer)
+	if err != nil {
+		return nil, err
+	}
+	if skip != nil {
+		numbers = slices.DeleteFunc(numbers, skip)
+	}
+	return Match(ctx, client, layer, numbers, sha256)
+}
+
+// SHA256 returns the hash of the zip of a version that Get returned, in hex. It is "" if Lambda gave none.
+func SHA256(v *lambda.GetLayerVersionOutput) string {
+	if v == nil || v.Content == nil {
+		return ""
+	}
+	sum, err := base64.StdEncoding.DecodeString(aws.ToString(v.Content.CodeSha256))
+	if err != nil {
+		return ""
+	}
+	return hex.EncodeToString(sum)
+}
+
+// Settings returns what a version that Get returned was published with.
+func Settings(v *lambda.GetLayerVersionOutput) config.Settings {
+	return config.Settings{
+		Description: aws.ToString(v.Description), License: aws.ToString(v.LicenseInfo),
+		Runtimes: sortedNames(v.CompatibleRuntimes), Architectures: sortedNames(v.CompatibleArchitectures),
+	}
+}
+
+func sortedNames[T ~string](values []T) []string {
+	var names []string
+	for _, v := range values {
+		names = append(names, string(v))
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Match returns the first of these versions whose zip has the given SHA-256, or nil.
 func Match(ctx context.Context, client *lambda.Client, layer string, numbers []int64, sha256 string) (*state.Version, error) {
 	for _, number := range numbers {
@@ -84,11 +127,7 @@ func Match(ctx context.Context, client *lambda.Client, layer string, numbers []i
 		if err != nil {
 			return nil, err
 		}
-		if out == nil || out.Content == nil {
-			continue
-		}
-		sum, _ := base64.StdEncoding.DecodeString(aws.ToString(out.Content.CodeSha256)) // a bad one matches nothing
-		if hex.EncodeToString(sum) == sha256 {
+		if sum := SHA256(out); sum != "" && sum == sha256 {
 			return &state.Version{Number: number, ARN: aws.ToString(out.LayerVersionArn)}, nil
 		}
 	}
