@@ -8,10 +8,15 @@ import (
 	"strings"
 )
 
-// mustRun reports whether Lambda itself executes the entry. It starts every
-// file in extensions/, dot files too.
-func (e *entry) mustRun() bool {
-	return !e.isLink() && (e.path == "bootstrap" || path.Dir(e.path) == "extensions")
+// isEntryPoint reports whether Lambda itself executes a path. It starts every file in extensions/, dot files too.
+func isEntryPoint(file string) bool { return file == "bootstrap" || path.Dir(file) == "extensions" }
+
+// mustRun reports whether the entry is an entry point's own file.
+func (e *entry) mustRun() bool { return !e.isLink() && isEntryPoint(e.path) }
+
+// starts reports whether a declared runtime executes a path. Only a custom runtime starts bootstrap.
+func (opts Options) starts(file string) bool {
+	return isEntryPoint(file) && (file != "bootstrap" || opts.mayBeCustomRuntime())
 }
 
 // isTool reports whether the entry is a program on Lambda's PATH.
@@ -42,9 +47,7 @@ func (c layoutChecker) checkEntryPoints() {
 		if e.isLink() || !mayBeRun {
 			continue
 		}
-		// Only a custom runtime starts bootstrap.
-		started := e.mustRun() && (e.path != "bootstrap" || c.options.mayBeCustomRuntime())
-		severity := c.options.severityIfUnusable(started)
+		severity := c.options.severityIfUnusable(c.options.starts(e.path))
 		firstLine, _, _ := bytes.Cut(e.content(256), []byte("\n"))
 		switch {
 		case bytes.HasPrefix(firstLine, []byte("\xef\xbb\xbf#!")):
@@ -74,11 +77,35 @@ func (opts Options) declaresCustomRuntime() bool {
 	return slices.ContainsFunc(opts.Runtimes, func(runtime string) bool { return strings.HasPrefix(runtime, "provided") })
 }
 
-var nestedEntryPoint = regexp.MustCompile(`^([^/]+/){1,3}(bootstrap|extensions/[^/]+)$`)
+var (
+	nestedEntryPoint = regexp.MustCompile(`^([^/]+/){1,3}(bootstrap|extensions/[^/]+)$`)
+	// In a folder that Lambda has a use for, anything deeper than these is a package's own.
+	ownedExtension = regexp.MustCompile(`^((bin|python|nodejs|java|ruby)/extensions|extensions(/[^/]+){1,2})/[^/]+$`)
+)
+
+// checkOwnedEntryPoints finds an extension or a runtime that is a folder too deep in one of Lambda's folders.
+// It may be a helper that something else starts, so this is never certain.
+func (c layoutChecker) checkOwnedEntryPoints() {
+	hasExtension := slices.ContainsFunc(c.entries.under("extensions/"), func(e *entry) bool { return isEntryPoint(e.path) })
+	needsRuntime := c.options.declaresCustomRuntime() && c.entries.find("bootstrap") == nil
+	for _, e := range c.entries {
+		isExtension := !hasExtension && e.isRunnable() && ownedExtension.MatchString(e.path) && !c.entries.isPackage(path.Dir(e.path))
+		if isExtension || needsRuntime && e.path == "bin/bootstrap" {
+			c.add(Warning, "parent-folder", e.path, "Lambda starts only bootstrap and the files directly in extensions/, at the top of the zip",
+				"move it there")
+		}
+	}
+}
+
+// isPackage reports whether a folder is one that Python or Node imports.
+func (t fileTree) isPackage(folder string) bool {
+	hasFile := func(name string) bool { return t.find(folder+"/"+name) != nil }
+	return languageFolder.MatchString(folder) && slices.ContainsFunc([]string{"__init__.py", "package.json", "index.js"}, hasFile)
+}
 
 // checkNestedEntryPoints finds a runtime or an extension that was zipped with its parent folder.
 func (c layoutChecker) checkNestedEntryPoints() {
-	if slices.ContainsFunc(c.entries, (*entry).mustRun) || c.entries.find("bootstrap") != nil {
+	if slices.ContainsFunc(c.entries, func(e *entry) bool { return isEntryPoint(e.path) }) {
 		return
 	}
 	for _, e := range c.entries {

@@ -1,78 +1,74 @@
 package zipcheck
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-var (
-	dependencyList = regexp.MustCompile(`(^|/)(requirements[^/]*\.txt|pyproject\.toml|Pipfile|package\.json|Gemfile|pom\.xml|build\.gradle(\.kts)?)$`)
-	projectFile    = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|[^/]*[.-]lock(\.json|\.yaml)?|readme[^/]*|licen[cs]e[^/]*|makefile|dockerfile)$`)
-)
+// projectFile matches what lies beside a manifest, and is not for the function.
+var projectFile = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|[^/]*[.-]lock(\.json|\.yaml)?|readme[^/]*|licen[cs]e[^/]*|makefile|dockerfile)$`)
 
-// checkInstalled finds a zip that lists its dependencies, and does not have them.
+// checkInstalled finds a zip that has an installer's input, and not its output.
 func (c layoutChecker) checkInstalled() {
-	const fix = "run the install before zipping, and check where it puts the packages"
-	list := slices.IndexFunc(c.entries, func(e *entry) bool { return dependencyList.MatchString(e.path) })
-	isContent := func(e *entry) bool {
-		return strings.Contains(e.path, "node_modules/") || !dependencyList.MatchString(e.path) && !projectFile.MatchString(e.path)
-	}
-	if list >= 0 && !slices.ContainsFunc(c.entries, isContent) {
-		c.add(Warning, "nothing-installed", c.entries[list].path, "the zip lists dependencies, and has no packages", fix)
+	if e, tool := c.entries.onlyInputs(); e != nil {
+		c.add(Warning, "nothing-installed", e.path, "the zip has lists or downloads of packages, and none is installed", tool.install)
 		return
 	}
-	hasModules := slices.ContainsFunc(c.entries, func(e *entry) bool { return strings.Contains(e.path, "node_modules") })
-	if manifest := c.entries.find("nodejs/package.json"); manifest != nil && !hasModules && len(requiredPackages(manifest)) > 0 {
-		c.add(Warning, "nothing-installed", manifest.path, "it lists dependencies, and the zip has no node_modules", fix)
+	if manifest := c.entries.find("nodejs/package.json"); manifest != nil && len(readManifest(manifest).required()) > 0 {
+		if !slices.ContainsFunc(c.entries, func(e *entry) bool { return inNPMPackage.MatchString(e.path) }) {
+			c.add(Warning, "nothing-installed", manifest.path, "it lists dependencies, and the zip has none in node_modules",
+				"run the install before zipping, and check where it puts the packages")
+		}
+	}
+	for _, tool := range installers {
+		c.checkLooseArchives(tool)
 	}
 }
 
-// requiredPackages returns what a package.json needs at run time, sorted.
-func requiredPackages(manifest *entry) []string {
-	var doc struct{ Dependencies, OptionalDependencies map[string]any }
-	if json.Unmarshal(manifest.content(1<<20), &doc) != nil {
-		return nil
+// inNPMPackage matches an installed package, or a link in its place.
+var inNPMPackage = regexp.MustCompile(`(^|/)node_modules(/[^./]|/\.pnpm/.+/|$)`)
+
+// onlyInputs returns a manifest or a download, and its installer, if the layer has nothing of use besides such files.
+func (t fileTree) onlyInputs() (first *entry, tool installer) {
+	for _, e := range t {
+		if inNPMPackage.MatchString(e.path) && !strings.HasSuffix(e.path, ".tgz") {
+			return nil, installer{}
+		}
+		i := slices.IndexFunc(installers, func(i installer) bool { return i.isInput(e.path) })
+		switch {
+		case i >= 0 && first == nil:
+			first, tool = e, installers[i]
+		case i < 0 && !projectFile.MatchString(e.path) && !versionedArchive.MatchString(e.path):
+			return nil, installer{}
+		}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(doc.Dependencies)), func(name string) bool {
-		return strings.HasPrefix(name, "@types/") || doc.OptionalDependencies[name] != nil
-	})
+	return first, tool
 }
 
-var topManifest = regexp.MustCompile(`^(@[^/]+/)?[^./][^/]*/package\.json$`)
+// versionedArchive matches what may be a package's source or may be data. It is no sign of an install, nor of a lack of one.
+var versionedArchive = regexp.MustCompile(`-\d+\.[^/-]+\.(tar\.gz|tgz)$`)
 
-// checkPnpmLinks finds pnpm's links zipped as copies, or not at all. A package
-// finds its dependencies beside its real place under .pnpm, which a copy has left.
-func (c layoutChecker) checkPnpmLinks() {
-	const (
-		modules = "nodejs/node_modules/"
-		fix     = "keep the links with `zip -ry`, or install with `pnpm install --config.node-linker=hoisted`"
-	)
-	store := c.entries.under(modules + ".pnpm/")
-	if !slices.ContainsFunc(store, func(e *entry) bool { return strings.HasSuffix(e.path, "/package.json") }) {
-		return
-	}
-	severity := c.options.severityIfUnusable(slices.ContainsFunc(c.options.Runtimes, func(runtime string) bool { return strings.HasPrefix(runtime, "nodejs") }))
-	reachable := false
-	for _, e := range c.entries.under(modules) {
-		name := strings.TrimPrefix(e.path, modules)
-		reachable = reachable || !strings.HasPrefix(name, ".")
-		if !topManifest.MatchString(name) {
+// isInput reports whether a file can be there before anything is installed.
+func (i installer) isInput(file string) bool {
+	return i.manifests.MatchString(path.Base(file)) ||
+		matches(i.scaffolding, file) || matches(i.archives, file) || matches(i.looseArchives, file)
+}
+
+// checkLooseArchives finds packages that were downloaded beside others, and not installed.
+func (c layoutChecker) checkLooseArchives(tool installer) {
+	var installed map[string]bool
+	for _, e := range c.entries {
+		name := capturedName(tool.looseArchives, e.path)
+		if name == "" {
 			continue
 		}
-		own := strings.TrimSuffix(e.path, "package.json") + "node_modules/"
-		for _, needed := range requiredPackages(e) {
-			if !c.entries.exists(modules+needed) && !c.entries.exists(own+needed) {
-				c.add(severity, "pnpm-links", e.path,
-					fmt.Sprintf("pnpm's link was zipped as a copy, which cannot find %q", needed), fix)
-				break
-			}
+		if installed == nil {
+			installed = c.entries.packageNames(tool.code, tool.records)
 		}
-	}
-	if !reachable {
-		c.add(severity, "pnpm-links", modules, "pnpm's links are missing, so no package can be found", fix)
+		if !installed[name] {
+			c.add(Warning, "not-installed", e.path, "the package was downloaded and not installed, and Lambda does not unpack it", tool.install)
+		}
 	}
 }

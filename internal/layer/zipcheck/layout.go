@@ -15,10 +15,14 @@ type layoutChecker struct{ *Result }
 func (c layoutChecker) check(folders []*entry) {
 	c.checkLinks(folders)
 	c.checkEntryPoints()
+	c.checkInterpreters()
 	c.checkLayout()
 	c.checkNestedEntryPoints()
+	c.checkOwnedEntryPoints()
 	c.checkZipInZip()
 	c.checkInstalled()
+	c.checkEditableInstalls(folders)
+	c.checkGemExtensions()
 	c.checkPnpmLinks()
 }
 
@@ -32,6 +36,8 @@ type language struct {
 	// searched and unsearched match the paths that all versions search, and the
 	// exceptions within them.
 	searched, unsearched *regexp.Regexp
+	// tooDeep matches an installer's output inside a folder that is searched. Code can still load it by its path.
+	tooDeep *regexp.Regexp
 	// code matches the language's files. library matches those that are
 	// surely meant to be imported; others may be scripts or data.
 	code, library *regexp.Regexp
@@ -43,6 +49,7 @@ var languages = []language{{
 	versioned:  regexp.MustCompile(`^python/lib/python(\d+\.\d+)/site-packages/`),
 	searched:   regexp.MustCompile(`^python/`),
 	unsearched: regexp.MustCompile(`^python/(python/|lib/python[\d.]+/|[^/]+/[^/]+\.dist-info/|([^/]+/){0,3}(site|dist)-packages/)`),
+	tooDeep:    regexp.MustCompile(`^` + sitePackages + `([^/]+/)?(python|site-packages|lib/python[\d.]+/site-packages)/[^/]+\.dist-info/`),
 	code:       regexp.MustCompile(`\.pyc?$|\.dist-info/|\.(cpython-[^/]+|abi3)\.so$`),
 	library:    regexp.MustCompile(`/__init__\.pyc?$|\.dist-info/|^[^/]+$|(?i:(^|/)(python|site-packages)/)`),
 	fix:        "put packages under python/ at the top of the zip, as `pip install --target python` does",
@@ -51,6 +58,7 @@ var languages = []language{{
 	versioned:  regexp.MustCompile(`^nodejs/node(\d+)/node_modules/`),
 	searched:   regexp.MustCompile(`^nodejs/`), // files beside node_modules are required by path
 	unsearched: regexp.MustCompile(`^nodejs/(nodejs|[^/]+/node_modules)/`),
+	tooDeep:    regexp.MustCompile(`^nodejs/(node\d+/)?node_modules/(nodejs/)?node_modules/`),
 	code:       regexp.MustCompile(`(^|/)node_modules/|\.[cm]?js$`),
 	library:    regexp.MustCompile(`(^|/)(node_modules|nodejs)/`),
 	fix:        "put packages under nodejs/node_modules/ at the top of the zip",
@@ -58,6 +66,7 @@ var languages = []language{{
 	name:       "java",
 	searched:   regexp.MustCompile(`^java/lib/`),
 	unsearched: regexp.MustCompile(`^java/lib/.+/.*\.jar$`),
+	tooDeep:    regexp.MustCompile(`^java/lib/(target/|build/)?classes/`),
 	code:       regexp.MustCompile(`\.(jar|class)$`),
 	library:    regexp.MustCompile(`^[^/]+$|(^|/)(java|lib|target|classes)/`),
 	fix:        "put jars directly in java/lib/ at the top of the zip, and classes in a jar",
@@ -66,9 +75,11 @@ var languages = []language{{
 	versioned: regexp.MustCompile(`^ruby/gems/(\d+\.\d+)\.0/`),
 	searched:  regexp.MustCompile(`^ruby/lib/`),
 	nested:    regexp.MustCompile(`^ruby/gems/[^/]+/(ruby|vendor|\d+\.\d+\.0)/`),
-	code:      regexp.MustCompile(`\.(rb|gemspec)$`),
-	library:   regexp.MustCompile(`^[^/]+$|(^|/)(gems|ruby)/`),
-	fix:       "put gems under ruby/gems/X.Y.0/, or files under ruby/lib/",
+	tooDeep: anyOf(`^ruby/lib/(.+/)?(specifications/[^/]+\.gemspec$|\d+\.\d+\.0/gems/)|^ruby/lib/ruby/lib/`,
+		`^ruby/gems/[^/]+/((gems|bundle|ruby|\d+\.\d+\.0)/)+(specifications|gems)/`),
+	code:    regexp.MustCompile(`\.(rb|gemspec)$`),
+	library: regexp.MustCompile(`^[^/]+$|(^|/)(gems|ruby)/`),
+	fix:     "put gems under ruby/gems/X.Y.0/, or files under ruby/lib/",
 }}
 
 // placement is where a zip has one language's code.
@@ -77,6 +88,7 @@ type placement struct {
 	versions map[string]string // version to a file that only it finds
 	library  string            // a library's file that none finds
 	other    string            // any other file that none finds
+	tooDeep  string            // a file that is found only by its path
 	agents   int               // jars that are loaded by their path
 }
 
@@ -85,10 +97,7 @@ const maxAgents = 5
 
 func (p placement) loads() bool { return p.searched != "" || len(p.versions) > 0 }
 
-var (
-	ownedFolder     = regexp.MustCompile(`^(python|nodejs|java|ruby|extensions|bin)/`)
-	installedAtRoot = regexp.MustCompile(`^([^/]+\.dist-info/|node_modules/|pyvenv\.cfg$)`)
-)
+var ownedFolder = regexp.MustCompile(`^(python|nodejs|java|ruby|extensions|bin)/`)
 
 func (f language) place(entries []*entry) placement {
 	p := placement{versions: map[string]string{}}
@@ -101,6 +110,9 @@ func (f language) place(entries []*entry) placement {
 		// One language's packages often carry another's files.
 		if ownedFolder.MatchString(e.path) && !strings.HasPrefix(e.path, f.name+"/") || !f.code.MatchString(e.path) {
 			continue
+		}
+		if f.tooDeep.MatchString(e.path) {
+			first(&p.tooDeep, e.path)
 		}
 		switch version := f.versionOf(e.path); {
 		case version != "":
@@ -154,6 +166,13 @@ func (t fileTree) isProgram() bool {
 	return tool && !installed
 }
 
+// loadsByPath reports whether the layer has its own way to find a language's
+// code: that language's interpreter, or the loader of a standalone bundle.
+func (t fileTree) loadsByPath(f language) bool {
+	return t.exists(f.name+"/bin/"+f.name) ||
+		slices.ContainsFunc(t.under(f.name+"/"), func(e *entry) bool { return standaloneLoader.MatchString(e.path) })
+}
+
 func (c layoutChecker) checkLayout() {
 	program, declaredLoads, otherLanguage := c.entries.isProgram(), false, ""
 	for _, f := range languages {
@@ -167,6 +186,8 @@ func (c layoutChecker) checkLayout() {
 		declaredLoads = declaredLoads || p.loads()
 		message := fmt.Sprintf("%s does not search this folder", f.name)
 		switch {
+		case p.tooDeep != "" && p.library == "" && !c.entries.loadsByPath(f):
+			c.add(Warning, "misplaced", p.tooDeep, message, f.fix)
 		case program && !strings.Contains(p.library, "/"+f.name+"/"):
 		case p.library != "":
 			c.add(c.options.severityIfUnusable(len(versions) > 0 && !p.loads() && !program), "misplaced", p.library, message, f.fix)

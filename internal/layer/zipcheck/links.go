@@ -35,9 +35,14 @@ func (c layoutChecker) checkLinks(folders []*entry) {
 
 // linkTarget returns where a link points, as a path in the layer if it is inside.
 func (e *entry) linkTarget() (target string, inside bool) {
-	target = path.Clean(e.target)
+	return placeInLayer(path.Dir(e.path), e.target)
+}
+
+// placeInLayer returns where a path leads from a folder of the layer, which Lambda unpacks in /opt.
+func placeInLayer(folder, name string) (target string, inside bool) {
+	target = path.Clean(name)
 	if !path.IsAbs(target) {
-		target = path.Join("/opt", path.Dir(e.path), target)
+		target = path.Join("/opt", folder, target)
 	}
 	target, inside = strings.CutPrefix(target+"/", "/opt/")
 	return path.Clean(target), inside

@@ -1,31 +1,49 @@
 package zipcheck
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-var (
-	// A platform package holds one build of another package, as @esbuild/linux-x64 does.
-	platformPackage = regexp.MustCompile(`[-/](linux(musl)?|darwin|win32|windows|freebsd|android|wasm32)(-|$)`)
-	// linuxPackage matches the platform packages that Lambda can load, by architecture.
-	linuxPackage = map[string]*regexp.Regexp{
-		"x86_64": regexp.MustCompile(`[-/]linux-(x64|64)(-gnu|-glibc)?$`),
-		"arm64":  regexp.MustCompile(`[-/]linux-arm64(-gnu|-glibc)?$`),
-	}
-	npmCPU = map[string]string{"x86_64": "x64", "arm64": "arm64"}
-)
-
-// npmManifest is what a package.json says that its package uses.
+// npmManifest is what a package.json says that its package uses, and how it is installed.
 type npmManifest struct {
 	Dependencies         map[string]string `json:"dependencies"`
 	OptionalDependencies map[string]string `json:"optionalDependencies"`
+	Scripts              map[string]string `json:"scripts"`
+	Gypfile              any               `json:"gypfile"`
+	OS                   []string          `json:"os"`
+}
+
+func readManifest(e *entry) npmManifest { return parseManifest(e.text()) }
+
+// parseManifest returns as much of a package.json as has the expected form.
+func parseManifest(text string) npmManifest {
+	var manifest npmManifest
+	_ = json.Unmarshal([]byte(text), &manifest) // a field of another type is skipped, and the rest are filled
+	return manifest
+}
+
+// required returns what the package needs at run time, sorted.
+func (m npmManifest) required() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.Dependencies)), func(name string) bool {
+		_, optional := m.OptionalDependencies[name]
+		return optional || strings.HasPrefix(name, "@types/")
+	})
+}
+
+// platformPackages returns the builds that the package lets npm choose among.
+func (m npmManifest) platformPackages() []string {
+	names := slices.Sorted(maps.Keys(m.OptionalDependencies))
+	return slices.DeleteFunc(names, func(name string) bool { return !platformPackage.MatchString(name) })
+}
+
+// runsOnLinux reads the list of systems, in which a name that starts with ! is ruled out.
+func (m npmManifest) runsOnLinux() bool {
+	namesOne := slices.ContainsFunc(m.OS, func(system string) bool { return !strings.HasPrefix(system, "!") })
+	return slices.Contains(m.OS, "linux") || !namesOne && !slices.Contains(m.OS, "!linux")
 }
 
 // npmName returns the name of the package in a folder, or "" for the layer's own project.
@@ -88,57 +106,4 @@ func (s *sourceReader) readDependencies() *usage {
 		}
 	}
 	return u
-}
-
-// checkNPMBinaries finds packages that were installed without their build for Linux.
-func (c nativeChecker) checkNPMBinaries() {
-	built := c.entries.builtPackages()
-	for _, e := range c.entries.npmManifests() {
-		folder := path.Dir(e.path)
-		builds := c.sources.platformPackages(e)
-		// Builds for the wrong platform have a finding of their own.
-		if built[npmName(folder)] || slices.ContainsFunc(builds, func(name string) bool { return built[name] }) {
-			continue
-		}
-		missing, cpu := c.options.wantedBuild(builds)
-		if missing != "" && !c.sources.optionalInNode(folder) {
-			c.add(Warning, "missing-binary", e.path, fmt.Sprintf("the package's Linux binary, %q, is not in the layer", missing),
-				"install it with npm's --include=optional --os=linux --libc=glibc --cpu="+cpu)
-		}
-	}
-}
-
-// builtPackages returns the names of the installed packages that hold native
-// code, or WebAssembly in its place.
-func (t fileTree) builtPackages() map[string]bool {
-	built := map[string]bool{}
-	for _, e := range t.under("nodejs/") {
-		if e.isPlatformCode() || path.Ext(e.path) == ".wasm" {
-			built[npmName(packageOf(e.path))] = true
-		}
-	}
-	return built
-}
-
-// platformPackages returns the builds that a package.json lets npm choose among.
-func (s *sourceReader) platformPackages(e *entry) []string {
-	source, _ := s.readSource(e)
-	var manifest npmManifest
-	if !bytes.Contains(source, []byte(`"optionalDependencies"`)) || json.Unmarshal(source, &manifest) != nil {
-		return nil
-	}
-	names := slices.Sorted(maps.Keys(manifest.OptionalDependencies))
-	return slices.DeleteFunc(names, func(name string) bool { return !platformPackage.MatchString(name) })
-}
-
-// wantedBuild returns one of the builds that suits the layer, if any does, and npm's name for its CPU.
-func (opts Options) wantedBuild(builds []string) (name, cpu string) {
-	for _, arch := range []string{"x86_64", "arm64"} {
-		suits := len(opts.Architectures) == 0 || slices.Contains(opts.Architectures, arch)
-		i := slices.IndexFunc(builds, linuxPackage[arch].MatchString)
-		if suits && i >= 0 {
-			return builds[i], npmCPU[arch]
-		}
-	}
-	return "", ""
 }

@@ -1,0 +1,148 @@
+package zipcheck
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A reference is the place of a package's code, as a pointer gives it. A relative path starts beside the pointer.
+type reference struct {
+	name string // empty if the pointer's own name gives it
+	path string
+}
+
+// checkEditableInstalls finds packages that were installed as a pointer to the build machine.
+// That is never certain to fail: the function may have the code, or not need it.
+func (c layoutChecker) checkEditableInstalls(folders []*entry) {
+	for _, tool := range installers {
+		var copied map[string]bool
+		for _, e := range c.entries {
+			for _, ref := range tool.references(e) {
+				if c.entries.mayHave(path.Dir(e.path), ref.path, folders) {
+					continue
+				}
+				if copied == nil {
+					copied = c.entries.packageNames(tool.code)
+				}
+				if !copied[ref.name] {
+					c.add(Warning, "editable-install", e.path,
+						fmt.Sprintf("the package was installed as a pointer to %q, and its code is not in the layer", ref.path), tool.copyIn)
+					break
+				}
+			}
+		}
+	}
+}
+
+// references returns what an entry points to, if it is a pointer.
+func (i installer) references(e *entry) []reference {
+	for _, p := range i.pointers {
+		if e.isLink() || !p.file.MatchString(e.path) {
+			continue
+		}
+		refs := p.read(e.text())
+		for n, ref := range refs {
+			if refs[n].name = comparableName(ref.name); ref.name == "" {
+				refs[n].name = capturedName(p.file, e.path)
+			}
+		}
+		return refs
+	}
+	return nil
+}
+
+// outsideLayers matches what a function may have besides its layers: its own code, the runtime and a file system.
+// A single letter under /mnt is a Windows drive.
+var outsideLayers = regexp.MustCompile(`^/(var/(task|runtime|lang)|mnt/[^/]{2,})(/|$)`)
+
+// mayHave reports whether a path, relative to a folder of the layer, is in the layer or is the function's to provide.
+func (t fileTree) mayHave(folder, target string, folders []*entry) bool {
+	target = strings.ReplaceAll(target, `\`, "/")
+	if drive.MatchString(target) {
+		return false
+	}
+	place, inside := placeInLayer(folder, target)
+	if !inside {
+		return outsideLayers.MatchString(path.Clean(target))
+	}
+	place, inside = t.followLinks(place)
+	// A link that leads out has a finding of its own.
+	return !inside || place == "." || t.exists(place) || slices.ContainsFunc(folders, func(f *entry) bool { return f.path == place })
+}
+
+// text returns a small text file without a BOM and with LF line ends. It is empty for any other file.
+func (e *entry) text() string {
+	const maxText = 1 << 20
+	if e.file.UncompressedSize64 > maxText {
+		return ""
+	}
+	text := string(e.content(maxText))
+	if strings.ContainsRune(text, 0) {
+		return "" // PyTorch's models are named .pth too
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+}
+
+// leavesItsFolder matches the lines of a .pth file that are paths to elsewhere. Others are comments, code or subfolders.
+var leavesItsFolder = regexp.MustCompile(`^([/\\]|\.\.[/\\]|[A-Za-z]:[/\\])`)
+
+// pathLines reads a .pth or an .egg-link file.
+func pathLines(text string) []reference {
+	var refs []reference
+	for line := range strings.Lines(text) {
+		if leavesItsFolder.MatchString(line) {
+			refs = append(refs, reference{path: strings.TrimSpace(line)})
+		}
+	}
+	return refs
+}
+
+// matching returns a reader that finds references by a pattern's groups, path and name.
+func matching(pattern string) func(string) []reference {
+	compiled := regexp.MustCompile(pattern)
+	return func(text string) []reference {
+		var refs []reference
+		for _, match := range compiled.FindAllStringSubmatchIndex(text, -1) {
+			group := func(name string) string { return string(compiled.ExpandString(nil, name, text, match)) }
+			refs = append(refs, reference{name: group("$name"), path: group("$path")})
+		}
+		return refs
+	}
+}
+
+// editableURL reads a direct_url.json.
+func editableURL(text string) []reference {
+	var origin struct {
+		URL string `json:"url"`
+		Dir struct {
+			Editable bool `json:"editable"`
+		} `json:"dir_info"`
+	}
+	if json.Unmarshal([]byte(text), &origin) != nil || !origin.Dir.Editable {
+		return nil
+	}
+	folder, err := url.Parse(origin.URL)
+	if err != nil {
+		return nil
+	}
+	return []reference{{path: folder.Path}}
+}
+
+var localVersion = regexp.MustCompile(`^(?:file:|link:|portal:)(.+)|^(workspace:.*|\.{0,2}/.+)`)
+
+// localDependencies reads the layer's own package.json.
+func localDependencies(text string) []reference {
+	var refs []reference
+	manifest := parseManifest(text)
+	for _, name := range manifest.required() {
+		if match := localVersion.FindStringSubmatch(manifest.Dependencies[name]); match != nil {
+			refs = append(refs, reference{name: name, path: match[1] + match[2]})
+		}
+	}
+	return refs
+}
