@@ -91,8 +91,8 @@ func (c layoutChecker) checkOwnedEntryPoints() {
 	for _, e := range c.entries {
 		isExtension := !hasExtension && e.isRunnable() && ownedExtension.MatchString(e.path) && !c.entries.isPackage(path.Dir(e.path))
 		if isExtension || needsRuntime && e.path == "bin/bootstrap" {
-			c.add(Warning, "parent-folder", e.path, "Lambda starts only bootstrap and the files directly in extensions/, at the top of the zip",
-				"move it there")
+			c.add(Warning, "parent-folder", e.path,
+				"Lambda starts only bootstrap and the files directly in extensions/, at the top of the zip", "move it there")
 		}
 	}
 }

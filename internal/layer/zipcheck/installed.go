@@ -68,7 +68,8 @@ func (c layoutChecker) checkLooseArchives(tool installer) {
 			installed = c.entries.packageNames(tool.code, tool.records)
 		}
 		if !installed[name] {
-			c.add(Warning, "not-installed", e.path, "the package was downloaded and not installed, and Lambda does not unpack it", tool.install)
+			c.add(Warning, "not-installed", e.path,
+				"the package was downloaded and not installed, and Lambda does not unpack it", tool.install)
 		}
 	}
 }

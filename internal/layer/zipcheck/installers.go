@@ -58,7 +58,10 @@ var installers = []installer{{
 	notes:   anyOf(`\.dist-info/uv_cache\.json$`),
 	pointers: []pointer{
 		{anyOf(`^` + sitePackages + `(?:__editable__\.|_editable_impl_|_)?([^/]+?)(?:-\d[^/]*)?\.(?:pth|egg-link)$`), pathLines},
-		{anyOf(`^` + sitePackages + `__editable___([^/]+?)_\d[^/]*_finder\.py$`), matching(`(?m)(?:^MAPPING\b.*?|['"], )['"][\w.]+['"]: ['"](?P<path>[^'"]+)`)},
+		{
+			anyOf(`^` + sitePackages + `__editable___([^/]+?)_\d[^/]*_finder\.py$`),
+			matching(`(?m)(?:^MAPPING\b.*?|['"], )['"][\w.]+['"]: ['"](?P<path>[^'"]+)`),
+		},
 		{anyOf(`^` + sitePackages + `_editable_impl_([^/]+)\.py$`), matching(`map_module\(['"](?P<name>[^'"]+)['"], ['"](?P<path>[^'"]+)`)},
 		{anyOf(`^` + sitePackages + `([^/-]+)-[^/]+\.dist-info/direct_url\.json$`), editableURL},
 	},
@@ -66,7 +69,8 @@ var installers = []installer{{
 	copyIn:  "install it without -e (uv: `uv export --no-editable`; Poetry: `develop = false`)",
 }, {
 	// npm, pnpm, Yarn and Bun, and node-gyp under them. Seen in installs by npm and pnpm 10. Yarn's and Bun's names are unconfirmed.
-	manifests: oneOf(`package(-lock)?\.json`, `npm-shrinkwrap\.json`, `pnpm-(lock|workspace)\.yaml`, `yarn\.lock`, `bun\.lockb?`, `bunfig\.toml`),
+	manifests: oneOf(`package(-lock)?\.json`, `npm-shrinkwrap\.json`, `pnpm-(lock|workspace)\.yaml`,
+		`yarn\.lock`, `bun\.lockb?`, `bunfig\.toml`),
 	scaffolding: anyOf(`(^|/)node_modules/(\.[^/]+|\.pnpm/lock\.yaml)$`,
 		`(^|/)\.yarn/(install-state\.gz|releases/[^/]+)$`),
 	looseArchives: anyOf(`^nodejs/(?:node_modules/)?([^/]+?)-\d+\.\d+\.\d+[^/]*\.tgz$`),
@@ -85,7 +89,10 @@ var installers = []installer{{
 	notes: anyOf(gemHome+`(bundler/gems/)?extensions/[^/]+/[^/]+/[^/]+/(gem_make\.out|mkmf\.log)$`,
 		gemHome+`(bundler/)?gems/[^/]+/ext/(.+/)?mkmf\.log$`),
 	pointers: []pointer{
-		{anyOf(`^(?:ruby/(?:lib/|gems/)?)?(?:Gemfile\.lock|gems\.locked)$`), matching(`(?m)^PATH\n  remote: (?P<path>.+)\n(?:  \S.*\n)*    (?P<name>\S+)`)},
+		{
+			anyOf(`^(?:ruby/(?:lib/|gems/)?)?(?:Gemfile\.lock|gems\.locked)$`),
+			matching(`(?m)^PATH\n  remote: (?P<path>.+)\n(?:  \S.*\n)*    (?P<name>\S+)`),
+		},
 		{standaloneLoader, matching(`(?m)^\$:\.unshift \S*"(?:#\{__dir__\}/)?(?P<path>[^"#]*?(?P<name>[^/"#]+)/lib)"`)},
 	},
 	install: "install them with `bundle install`, and put its ruby/X.Y.0/ folder in ruby/gems/",

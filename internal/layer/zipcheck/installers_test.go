@@ -43,7 +43,8 @@ func TestCodeThatStayedOnTheBuildMachine(t *testing.T) {
 		return installCase{"python3.12", append(more, plain("python/six.py", ""), plain("python/"+name, body)), want}
 	}
 	node := func(manifest, want string, more ...file) installCase {
-		return installCase{"nodejs22.x", append(more, plain("nodejs/node_modules/a/index.js", ""), plain("nodejs/package.json", manifest)), want}
+		more = append(more, plain("nodejs/node_modules/a/index.js", ""))
+		return installCase{"nodejs22.x", append(more, plain("nodejs/package.json", manifest)), want}
 	}
 	ruby := func(name, body, want string, more ...file) installCase {
 		return installCase{"ruby3.3", append(more, plain("ruby/gems/3.3.0/gems/a-1.0/lib/a.rb", ""), plain(name, body)), want}
@@ -104,17 +105,18 @@ func TestPackagesThatWereNeverBuilt(t *testing.T) {
 	spec := plain(home+"specifications/g-1.0.gemspec", `  s.extensions = ["ext/extconf.rb".freeze]`)
 	const build = home + "extensions/x86_64-linux/3.3.0/g-1.0/"
 	checkInstalls(t, map[string]installCase{
-		"binding.gyp alone":      node("{}", found, gyp),
-		"node-gyp, with a BOM":   node("\ufeff"+script("node-gyp rebuild"), found),
-		"prebuild-install":       node(script("prebuild-install || node-gyp rebuild"), found),
-		"node-pre-gyp":           node(script("node-pre-gyp install --fallback-to-build"), found),
-		"cmake-js":               node(`{"scripts": {"postinstall": "cmake-js compile"}}`, found),
-		"its own build script":   node(script("node build.js"), found, gyp),
-		"a download pnpm skips":  node(script("node install.js"), found, skipped),
-		"another copy is built":  node("{}", found, gyp, plain(modules+"a/node_modules/db/db.node", x86)),
-		"built":                  node("{}", "", gyp, plain(modules+"db/build/Release/db.node", x86)),
-		"prebuilds":              node(script("node-gyp-build"), "", gyp, skipped, plain(modules+"db/prebuilds/linux-x64/db.node", x86)),
-		"a platform package":     node(`{"optionalDependencies": {"db-linux-x64": "1"}}`, "", gyp, plain(modules+"db-linux-x64/db.node", x86)),
+		"binding.gyp alone":     node("{}", found, gyp),
+		"node-gyp, with a BOM":  node("\ufeff"+script("node-gyp rebuild"), found),
+		"prebuild-install":      node(script("prebuild-install || node-gyp rebuild"), found),
+		"node-pre-gyp":          node(script("node-pre-gyp install --fallback-to-build"), found),
+		"cmake-js":              node(`{"scripts": {"postinstall": "cmake-js compile"}}`, found),
+		"its own build script":  node(script("node build.js"), found, gyp),
+		"a download pnpm skips": node(script("node install.js"), found, skipped),
+		"another copy is built": node("{}", found, gyp, plain(modules+"a/node_modules/db/db.node", x86)),
+		"built":                 node("{}", "", gyp, plain(modules+"db/build/Release/db.node", x86)),
+		"prebuilds":             node(script("node-gyp-build"), "", gyp, skipped, plain(modules+"db/prebuilds/linux-x64/db.node", x86)),
+		"a platform package": node(`{"optionalDependencies": {"db-linux-x64": "1"}}`, "", gyp,
+			plain(modules+"db-linux-x64/db.node", x86)),
 		"a build that may fail":  node(script("node-gyp rebuild || exit 0"), "", gyp, skipped),
 		"a fallback":             node("{}", "", gyp, plain(modules+"db/fallback.js", "")),
 		"an optional dependency": node("{}", "", gyp, plain(modules+"a/package.json", `{"optionalDependencies": {"db": "1"}}`)),
@@ -137,7 +139,8 @@ func TestPackagesThatWereNeverInstalled(t *testing.T) {
 	cases := map[string]installCase{}
 	for want, layers := range map[string][]string{
 		"warning nothing-installed": {
-			"uv.lock", "python/poetry.lock README.md", "Pipfile.lock", "a/b/pdm.lock", "pylock.toml", "python/.lock", "requirements/prod.txt",
+			"uv.lock", "python/poetry.lock README.md", "Pipfile.lock", "a/b/pdm.lock", "pylock.toml",
+			"python/.lock", "requirements/prod.txt",
 			"nodejs/package-lock.json", "pnpm-lock.yaml pnpm-workspace.yaml", "yarn.lock .yarnrc.yml", "nodejs/bun.lockb",
 			"nodejs/package.json nodejs/node_modules/.package-lock.json", "ruby/Gemfile.lock .bundle/config", "java/pom.xml mvnw",
 			"gradle.lockfile", "composer.lock", "python/a-1.0-py3-none-any.whl", "python/a-1.0.tar.gz",

@@ -97,7 +97,7 @@ func (c layoutChecker) checkRuntimesHave(name string, line interpreterLine) {
 		if !runtime.known() || line.onPath && hasName || slices.Contains(have, line.program) {
 			continue
 		}
-		fix := "put the interpreter in bin/ and start the script with `#!/usr/bin/env NAME`, unless another layer has it; or correct `runtimes`"
+		fix := "put the interpreter in bin/ and use `#!/usr/bin/env NAME`, unless another layer has it; or correct `runtimes`"
 		if hasName || c.entries.exists("bin/"+base) {
 			fix = "start it with `#!/usr/bin/env NAME`, which finds the one on Lambda's PATH"
 		}

@@ -22,7 +22,8 @@ func (c layoutChecker) checkPnpmLinks() {
 	if !slices.ContainsFunc(store, func(e *entry) bool { return strings.HasSuffix(e.path, "/package.json") }) {
 		return
 	}
-	severity := c.options.severityIfUnusable(slices.ContainsFunc(c.options.Runtimes, func(runtime string) bool { return strings.HasPrefix(runtime, "nodejs") }))
+	isNode := func(id string) bool { return strings.HasPrefix(id, "nodejs") }
+	severity := c.options.severityIfUnusable(slices.ContainsFunc(c.options.Runtimes, isNode))
 	reachable := false
 	for _, e := range c.entries.under(modules) {
 		name := strings.TrimPrefix(e.path, modules)
