@@ -23,26 +23,34 @@ func (c uploadChecker) candidates() []*state.Release {
 	return slices.Compact([]*state.Release{c.current(), c.rec.Releases[len(c.rec.Releases)-1]})
 }
 
-// releaseByETag returns the release that was made from the stored zip, unless another is forced.
+// releaseByETag returns the release that the stored zip is known to amount to, unless another is forced.
+// The current one needs only the ETag, so that an upgrade publishes nothing.
 func (c uploadChecker) releaseByETag() *state.Release {
 	for _, release := range c.candidates() {
-		if release.ETag == c.zips.upload.etag && !c.forced() {
+		known := c.provenByETag(release) || release == c.current() && release.ETag == c.zips.upload.etag
+		if known && !c.forced() {
 			return release
 		}
 	}
 	return nil
 }
 
+// provenByETag reports whether the stored zip's ETag shows that it has a release's files.
+// A release takes the ETag of each upload that is called the same, and older rules missed some changes.
+func (c uploadChecker) provenByETag(release *state.Release) bool {
+	return release.ETag == c.zips.upload.etag && zipcheck.IsByCurrentRule(release.Digest)
+}
+
 // comparesByFiles reports whether an upload with a release's files would be no change.
 func (c uploadChecker) comparesByFiles(release *state.Release) bool {
-	return !c.forced() && !c.spec.CompareETag && release.Settings.Equal(c.spec.Settings)
+	sameETag := release.ETag == c.zips.upload.etag
+	return !c.forced() && (sameETag || !c.spec.CompareETag && release.Settings.Equal(c.spec.Settings))
 }
 
 // compare returns the release that a checked upload amounts to. If there is
 // none, it says in a few words how the upload differs from the current one.
 //
-// A stored digest may have been made by an older rule, so only a match is
-// trusted. Otherwise the release's own bytes decide.
+// A digest by an older rule never matches, so without a match the release's own bytes decide.
 func (c uploadChecker) compare(ctx context.Context, zip *tempZip, upload *zipcheck.Result) (same *state.Release, changes string) {
 	if upload.Digest == "" {
 		return nil, ""

@@ -19,10 +19,9 @@ import (
 
 // installed is a module and its bytecode, sorted by path, as one run of pip leaves them.
 func installed(source, run string) []sample.File {
-	return []sample.File{
-		{Name: "python/__pycache__/a.cpython-312.pyc", Body: "\xcb\r\r\n" + strings.Repeat("\x00", 12) + run},
-		{Name: "python/a.py", Body: source},
-	}
+	bytecode := cache("first")
+	bytecode.Body = strings.Replace(bytecode.Body, "first", run[:5], 1)
+	return []sample.File{bytecode, {Name: "python/a.py", Body: source}}
 }
 
 func recordOfA(w *World) *state.Layer {

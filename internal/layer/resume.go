@@ -53,7 +53,7 @@ func (c uploadChecker) isOneOf(ctx context.Context, releases []*state.Release) (
 	switch {
 	case stored.key == "", stored.size > zipcheck.MaxZipped:
 		return false, nil
-	case slices.ContainsFunc(releases, func(release *state.Release) bool { return release.ETag == stored.etag }):
+	case slices.ContainsFunc(releases, c.provenByETag):
 		return true, nil
 	}
 	zip, upload, err := c.zips.fetchAndCheck(ctx, CheckOptions(c.spec))
@@ -61,23 +61,40 @@ func (c uploadChecker) isOneOf(ctx context.Context, releases []*state.Release) (
 		return false, err
 	}
 	defer zip.Close()
-	switch {
-	case upload.Digest == "", upload.Digest == c.current().Digest:
+	if upload.Digest == "" || upload.Digest == c.current().Digest {
 		return false, nil
-	case slices.ContainsFunc(releases, func(release *state.Release) bool { return release.Digest == upload.Digest }):
+	}
+	found, err := c.mayBeOneOf(ctx, upload, releases)
+	if err != nil {
+		err = fmt.Errorf("%s stays held, since the stored zip could not be compared with what was rolled back: %w", c.spec.Name, err)
+		return false, problem.WithAdvice(err, "try again, or take it unchecked with %s", problem.Run("resume --force", c.spec.Name))
+	}
+	if !found || zipcheck.IsByCurrentRule(c.current().Digest) {
+		return found, nil
+	}
+	// An older digest does not show whether the held release has these files too.
+	held, _ := c.compareWith(ctx, c.current(), zip, upload)
+	return !held, nil
+}
+
+// mayBeOneOf reports whether a checked upload has, or cannot be told from, the files of one of these releases.
+func (c uploadChecker) mayBeOneOf(ctx context.Context, upload *zipcheck.Result, releases []*state.Release) (bool, error) {
+	if slices.ContainsFunc(releases, func(release *state.Release) bool { return release.Digest == upload.Digest }) {
 		return true, nil
 	}
-	// A stored digest may have been made by an older rule, so the releases' own bytes decide.
+	// A digest by an older rule never matches, so the releases' own bytes decide.
 	for _, release := range slices.Backward(releases) {
 		earlier, published, err := c.readRelease(ctx, release)
 		if errors.Is(err, errNoCopy) {
+			if release.ETag == c.zips.upload.etag || upload.MayHaveHad(release.Digest) {
+				return true, nil
+			}
 			continue
 		}
 		if err != nil {
-			err = fmt.Errorf("%s stays held, since the stored zip could not be compared with what was rolled back: %w", c.spec.Name, err)
-			return false, problem.WithAdvice(err, "try again, or take it unchecked with %s", problem.Run("resume --force", c.spec.Name))
+			return false, err
 		}
-		same := upload.IsRezipOf(published, release.Digest)
+		same := upload.MayBeRezipOf(published, release.Digest)
 		_ = earlier.Close() // it was only read
 		if same {
 			return true, nil

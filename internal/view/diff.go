@@ -43,6 +43,9 @@ func (p *Printer) printDiff(r zipdiff.Report) {
 	if r.Caches > 0 {
 		p.printf("Caches, such as bytecode: %s added or removed", text.Count(r.Caches, "file"))
 	}
+	if r.Recompiled > 0 {
+		p.printf("Bytecode that changed with its source: %s", text.Count(r.Recompiled, "file"))
+	}
 	if flaws := (zipcheck.Difference{Mended: r.Mended, Broken: r.Broken}); !flaws.Empty() {
 		p.printf("Flaws: %s", flaws)
 	}

@@ -88,7 +88,9 @@ func (a archiveReader) load(src io.ReaderAt, size int64) (folders []*entry, ok b
 			return nil, false
 		}
 	}
-	a.Digest = a.digest(a.repair(folders))
+	a.emptyFolders = a.findEmptyFolders(folders)
+	a.unrepaired = a.repair(folders)
+	a.Digest = a.digest()
 	return folders, true
 }
 
@@ -119,6 +121,9 @@ func (a archiveReader) open(src io.ReaderAt, size int64) *zip.Reader {
 	return nil
 }
 
+// macOSFolder is where Finder puts the attributes of the files that it zips.
+const macOSFolder = "__MACOSX"
+
 var (
 	drive = regexp.MustCompile(`^[A-Za-z]:/`)
 	// junkPattern matches what a desktop or Git leaves in a folder. Elsewhere
@@ -141,7 +146,7 @@ func (a archiveReader) list(files []*zip.File) (folders []*entry) {
 		case len(parts) > maxDepth:
 			a.add(Refused, "too-deep", f.Name, fmt.Sprintf("the path is over %d folders deep", maxDepth),
 				"look for a link to its own folder, and keep links as links with `zip -ry`")
-		case slices.Contains(parts, "__MACOSX"):
+		case slices.Contains(parts, macOSFolder):
 			a.junk = append(a.junk, e)
 		case strings.HasSuffix(name, "/"), e.mode.IsDir():
 			folders = append(folders, e)
@@ -216,6 +221,8 @@ func (a archiveReader) checkTree() {
 		} else if duplicate.sum != e.sum || duplicate.isLink() != e.isLink() {
 			a.add(Refused, "duplicate", e.path,
 				"the zip has this path twice, with different contents", "delete the zip before you build it again")
+		} else {
+			duplicate.mode = e.mode // the later entry was added to correct the earlier one
 		}
 		return duplicate != nil
 	})

@@ -64,14 +64,15 @@ func (f Finding) String() string {
 
 // Result is what Check found.
 type Result struct {
-	// Digest covers paths, bytes, execute bits and link targets, as published.
+	// Digest covers paths, bytes, execute bits, link targets and empty folders, as published.
 	// It is empty if the zip cannot be read.
 	Digest   string    `json:"digest"`
 	Files    int       `json:"files"`
 	Unzipped int64     `json:"unzippedBytes"`
 	Findings []Finding `json:"findings"`
 
-	unrepaired []string // the codes of the flaws that the digest covers
+	unrepaired   []flawAt // the flaws that the digest covers, sorted
+	emptyFolders []string // sorted, each with a slash at its end
 
 	options Options
 	entries fileTree

@@ -3,6 +3,7 @@ package zipcheck
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ const (
 	ModeChanged How = "changed the execute bit of"
 )
 
-// A Change is one path that differs.
+// A Change is one path that differs. That of an empty folder ends in a slash.
 type Change struct {
 	Path string `json:"path"`
 	How  How    `json:"how"`
@@ -45,28 +46,53 @@ func CheckPublished(r io.ReaderAt, size int64) *Result {
 func Compare(before, after *Result) Difference {
 	d := Difference{
 		Changes: []Change{},
-		Mended:  onlyIn(before.unrepaired, after.unrepaired),
-		Broken:  onlyIn(after.unrepaired, before.unrepaired),
+		Mended:  onlyIn(before.unrepairedCodes(), after.unrepairedCodes()),
+		Broken:  onlyIn(after.unrepairedCodes(), before.unrepairedCodes()),
 	}
-	for _, old := range before.entries {
-		if after.entries.find(old.path) == nil {
-			d.Changes = append(d.Changes, Change{old.path, Removed})
+	changes := map[string]How{}
+	// A flaw that both zips have may still have gone from one path, or come to one.
+	for _, left := range slices.Concat(before.flawsNotIn(after), after.flawsNotIn(before)) {
+		if !slices.Contains(d.Mended, left.code) && !slices.Contains(d.Broken, left.code) {
+			changes[left.path] = Changed
 		}
+	}
+	for _, path := range before.pathsNotIn(after) {
+		changes[path] = Removed
+	}
+	for _, path := range after.pathsNotIn(before) {
+		changes[path] = Added
 	}
 	for _, e := range after.entries {
-		old := before.entries.find(e.path)
-		switch {
-		case old == nil:
-			d.Changes = append(d.Changes, Change{e.path, Added})
-		case before.entries.fingerprint(old) == after.entries.fingerprint(e):
-		case old.sum == e.sum && old.isLink() == e.isLink() && old.executable != e.executable:
-			d.Changes = append(d.Changes, Change{e.path, ModeChanged})
+		switch old := before.entries.find(e.path); {
+		case old == nil, old.fingerprint() == e.fingerprint():
+		case old.fingerprint().sum == e.fingerprint().sum && old.isLink() == e.isLink() && old.executable != e.executable:
+			changes[e.path] = ModeChanged
 		default:
-			d.Changes = append(d.Changes, Change{e.path, Changed})
+			changes[e.path] = Changed
 		}
 	}
-	slices.SortFunc(d.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	for _, path := range slices.Sorted(maps.Keys(changes)) {
+		d.Changes = append(d.Changes, Change{path, changes[path]})
+	}
 	return d
+}
+
+// pathsNotIn returns the files, links and empty folders that another zip lacks.
+func (r *Result) pathsNotIn(other *Result) []string {
+	paths := slices.DeleteFunc(slices.Clone(r.emptyFolders), other.hasFolder)
+	for _, e := range r.entries {
+		if other.entries.find(e.path) == nil {
+			paths = append(paths, e.path)
+		}
+	}
+	return paths
+}
+
+func (r *Result) flawsNotIn(other *Result) []flawAt {
+	return slices.DeleteFunc(slices.Clone(r.unrepaired), func(left flawAt) bool {
+		_, found := slices.BinarySearchFunc(other.unrepaired, left, compareFlaws)
+		return found
+	})
 }
 
 func onlyIn(these, others []string) []string {
@@ -96,35 +122,4 @@ func (d Difference) String() string {
 		parts = append(parts, "now has the flaw "+code)
 	}
 	return strings.Join(parts, ", ")
-}
-
-// IsRezipOf reports whether this upload is the one that a zip was published
-// from, apart from repairs that restock did not make then. The published zip
-// was read by CheckPublished, and was given storedDigest in its day.
-func (r *Result) IsRezipOf(published *Result, storedDigest string) bool {
-	d := Compare(published, r)
-	for _, c := range d.Changes {
-		if c.How != ModeChanged || !r.entries.find(c.Path).modeSetByRestock() {
-			return false
-		}
-	}
-	for _, code := range d.Mended {
-		// If the stored digest counted the flaw, it was left by choice, and repairs have been turned on since.
-		knownThen := published.Digest == storedDigest
-		stillInUpload := slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == code })
-		if knownThen || !stillInUpload {
-			return false
-		}
-	}
-	return len(d.Broken) == 0
-}
-
-// modeSetByRestock reports whether an execute bit that differs from the published one
-// is restock's doing. It now adds the bit where a zip has no modes, and it once
-// added it to anything in extensions/.
-func (e *entry) modeSetByRestock() bool {
-	if e.executable {
-		return e.mode.Perm() == 0
-	}
-	return e.mustRun()
 }

@@ -19,14 +19,14 @@ func pycBuiltAt(flags, when uint32, folder string) string {
 	return string(header) + "pip-target-" + folder
 }
 
-func TestBytecodeCountsByItsPathOnlyIfItsSourceDecides(t *testing.T) {
+func TestBytecodeIsACacheOnlyIfItsSourceDecides(t *testing.T) {
 	const cache = "python/a/__pycache__/"
 	for _, c := range []struct {
 		name, source, bytecode string
 		flags                  uint32
-		same                   bool
+		isCache                bool
 	}{
-		{"two pip installs", "python/a/__init__.py", cache + "__init__.cpython-312.pyc", 0, true},
+		{"by pip", "python/a/__init__.py", cache + "__init__.cpython-312.pyc", 0, true},
 		{"a checked hash", "python/a/b.py", cache + "b.cpython-312.pyc", 3, true},
 		{"optimised", "python/a/b.py", cache + "b.cpython-312.opt-2.pyc", 0, true},
 		{"a dot in the name", "python/a/b.c.py", cache + "b.c.cpython-312.pyc", 0, true},
@@ -37,13 +37,9 @@ func TestBytecodeCountsByItsPathOnlyIfItsSourceDecides(t *testing.T) {
 		{"a source in another folder", "python/b.py", cache + "b.cpython-312.pyc", 0, false},
 		{"outside __pycache__", "python/a/b.py", "python/a/b.pyc", 0, false},
 	} {
-		build := func(when uint32, folder string) *zipcheck.Result {
-			bytecode := file{Name: c.bytecode, Body: pycBuiltAt(c.flags, when, folder)}
-			return check(sample.Zip(file{Name: c.source, Body: "x = 1\n"}, bytecode), zipcheck.Options{})
-		}
-		first, second := build(1700000000, "aaaa"), build(1700000900, "bbbb")
-		Equal(t, c.name+": one digest", first.Digest == second.Digest, c.same)
-		Equal(t, c.name+": no difference", zipcheck.Compare(first, second).Empty(), c.same)
+		bytecode := file{Name: c.bytecode, Body: pycBuiltAt(c.flags, 1700000000, "aaaa")}
+		checked := check(sample.Zip(file{Name: c.source, Body: "x = 1\n"}, bytecode), zipcheck.Options{})
+		Equal(t, c.name, checked.CachedSource(c.bytecode) == c.source, c.isCache)
 	}
 }
 
@@ -91,13 +87,14 @@ func TestARepairThatIsNewMakesNoChange(t *testing.T) {
 	isRezip := func(zip []byte, stored string) bool {
 		return check(zip, zipcheck.Options{}).IsRezipOf(published, stored)
 	}
-	Equal(t, "an execute bit from restock", isRezip(rezip(windows, tool), published.Digest), true)
+	Equal(t, "an execute bit from restock", isRezip(rezip(windows, tool), "by an older rule"), true)
 	tool.Mode = 0o755
-	Equal(t, "an execute bit from the user", isRezip(sample.Zip(tool), published.Digest), false)
+	Equal(t, "an execute bit from the user", isRezip(sample.Zip(tool), "by an older rule"), false)
 
 	published = zipcheck.CheckPublished(reader(sample.Zip(file{Name: "extensions/README", Body: "Notes", Mode: 0o755})))
 	readme := sample.Zip(file{Name: "extensions/README", Body: "Notes"})
-	Equal(t, "an execute bit that restock once gave", isRezip(readme, published.Digest), true)
+	Equal(t, "an execute bit that restock once gave", isRezip(readme, "by an older rule"), true)
+	Equal(t, "an execute bit that the user takes away", isRezip(readme, published.Digest), false)
 
 	flawed := sample.Zip(file{Name: "python/a.py", Mode: 0o600})
 	published = zipcheck.CheckPublished(reader(flawed))

@@ -2,11 +2,16 @@ package zipcheck
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"regexp"
 	"strings"
 )
+
+// digestPrefix numbers the rule, so that a digest by one rule never equals a digest by another.
+const digestPrefix = "v2:sha256:"
+
+// IsByCurrentRule reports whether a stored digest was made as Check makes one now.
+func IsByCurrentRule(digest string) bool { return strings.HasPrefix(digest, digestPrefix) }
 
 // A fingerprint is all that counts of an entry, besides its path.
 type fingerprint struct {
@@ -16,31 +21,52 @@ type fingerprint struct {
 
 // The kinds of fingerprint. They are part of every stored digest.
 const (
-	kindFile       = 'f'
-	kindExecutable = 'x'
-	kindLink       = 'l'
-	kindPathOnly   = 'p'
+	kindFile               = 'f'
+	kindExecutable         = 'x'
+	kindBytecode           = 'b'
+	kindExecutableBytecode = 'B'
+	kindLink               = 'l'
+	kindPathOnly           = 'p'
+	kindEmptyFolder        = 'd'
 )
 
-// digest hashes the content. It covers the flaws that stay unrepaired, so that
-// the zip which fixes them counts as a change, and keeps them for Compare.
-func (r *Result) digest(flaws []string) string {
-	r.unrepaired = flaws
+// digest hashes the content. It covers each flaw that stays unrepaired, so that the zip which fixes one counts as a change.
+func (r *Result) digest() string {
 	h := sha256.New()
 	for _, e := range r.entries {
-		f := r.entries.fingerprint(e)
-		fmt.Fprintf(h, "%c %x %d:%s\n", f.kind, f.sum, len(e.path), e.path)
+		fmt.Fprint(h, e.fingerprint().line(e.path))
 	}
-	fmt.Fprint(h, strings.Join(flaws, " "))
-	return fmt.Sprintf("sha256:%x", h.Sum(nil))
+	for _, folder := range r.emptyFolders {
+		fmt.Fprint(h, fingerprint{kind: kindEmptyFolder}.line(folder))
+	}
+	for _, left := range r.unrepaired {
+		fmt.Fprintf(h, "! %s %d:%s\n", left.code, len(left.path), left.path)
+	}
+	return fmt.Sprintf("%s%x", digestPrefix, h.Sum(nil))
 }
 
-func (t fileTree) fingerprint(e *entry) fingerprint {
+func (f fingerprint) line(path string) string {
+	return fmt.Sprintf("%c %x %d:%s\n", f.kind, f.sum, len(path), path)
+}
+
+func (e *entry) fingerprint() fingerprint {
+	switch {
+	case e.isLink():
+		return e.byBytes()
+	case isInstallerNote(e.path):
+		return fingerprint{kind: kindPathOnly}
+	case e.bytecodeSum == nil:
+		return e.byBytes()
+	case e.executable:
+		return fingerprint{kindExecutableBytecode, *e.bytecodeSum}
+	}
+	return fingerprint{kindBytecode, *e.bytecodeSum}
+}
+
+func (e *entry) byBytes() fingerprint {
 	switch {
 	case e.isLink():
 		return fingerprint{kindLink, e.sum}
-	case t.isCache(e), isInstallerNote(e.path):
-		return fingerprint{kind: kindPathOnly}
 	case e.executable:
 		return fingerprint{kindExecutable, e.sum}
 	}
@@ -50,27 +76,18 @@ func (t fileTree) fingerprint(e *entry) fingerprint {
 // cachePath captures the folder and the module of a/__pycache__/b.cpython-313.opt-1.pyc.
 var cachePath = regexp.MustCompile(`^(.*/)?__pycache__/([^/]+?)\.[^./]+(?:\.opt-\w+)?\.pyc$`)
 
-// isCache reports whether an entry is bytecode that only stands in for a source
-// file in the zip. Its bytes hold a time and a build folder, and so differ in every build.
-func (t fileTree) isCache(e *entry) bool {
-	if !e.defersToSource {
-		return false
+// cachedSource returns the file in the zip that Python checks this bytecode against, or nil.
+func (t fileTree) cachedSource(e *entry) *entry {
+	if !e.defersToSource || e.isLink() {
+		return nil
 	}
 	match := cachePath.FindStringSubmatch(e.path)
 	if match == nil {
-		return false
+		return nil
 	}
 	source := t.find(match[1] + match[2] + ".py")
-	return source != nil && !source.isLink()
-}
-
-// defersToSource reports whether head starts a .pyc that Python uses only while
-// it matches its source (PEP 552). One with an unchecked hash runs whatever the source says.
-func defersToSource(head []byte) bool {
-	const headerSize, byTime, byCheckedHash = 16, 0b00, 0b11
-	if len(head) < headerSize || string(head[2:4]) != "\r\n" {
-		return false
+	if source == nil || source.isLink() {
+		return nil
 	}
-	flags := binary.LittleEndian.Uint32(head[4:])
-	return flags == byTime || flags == byCheckedHash
+	return source
 }

@@ -19,6 +19,9 @@ type entry struct {
 	target     string // of a link
 	format     format
 
+	// bytecodeSum stands in for sum in a .pyc that could be read. It leaves out when and where that was built.
+	bytecodeSum *[sha256.Size]byte
+
 	defersToSource bool     // it starts like bytecode that Python checks against its source
 	linkage        *linkage // of an ELF file for one of Lambda's CPUs, if it could be read
 }

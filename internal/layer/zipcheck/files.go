@@ -3,6 +3,7 @@ package zipcheck
 import (
 	"archive/zip"
 	"io"
+	"slices"
 )
 
 // A File is a file or link of a checked zip. It can be read for as long as the zip is open.
@@ -24,10 +25,23 @@ func (r *Result) Contents() []File {
 	return files
 }
 
-// CountsByPath reports whether the zip has a file here whose bytes the digest ignores, such as bytecode.
+// EmptyFolders returns the folders with nothing in them, sorted. Each ends in a slash.
+func (r *Result) EmptyFolders() []string { return slices.Clone(r.emptyFolders) }
+
+// CountsByPath reports whether the zip has a file here whose bytes the digest ignores: an installer's note.
 func (r *Result) CountsByPath(path string) bool {
 	e := r.entries.find(path)
-	return e != nil && r.entries.fingerprint(e).kind == kindPathOnly
+	return e != nil && e.fingerprint().kind == kindPathOnly
+}
+
+// CachedSource returns the path of the file that Python checks the bytecode at a path against, or "" if the zip has none.
+func (r *Result) CachedSource(path string) string {
+	if e := r.entries.find(path); e != nil {
+		if source := r.entries.cachedSource(e); source != nil {
+			return source.path
+		}
+	}
+	return ""
 }
 
 // Open unpacks the file.

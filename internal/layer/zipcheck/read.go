@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+
+	"github.com/restock/restock/internal/layer/zipcheck/pyc"
 )
 
 // read unpacks every entry once, which also checks its CRC.
@@ -33,7 +36,7 @@ func (a archiveReader) readEntry(e *entry, buf []byte, native *elfReader) error 
 	if err != nil {
 		return err
 	}
-	e.defersToSource = defersToSource(head)
+	e.defersToSource = pyc.DefersToSource(head)
 	if e.isLink() {
 		e.target = string(head)
 	} else {
@@ -41,11 +44,27 @@ func (a archiveReader) readEntry(e *entry, buf []byte, native *elfReader) error 
 	}
 	if e.format == x86 || e.format == arm {
 		a.readLinkage(e, io.MultiReader(bytes.NewReader(head), io.TeeReader(src, h)), native)
+	} else if strings.HasSuffix(e.path, ".pyc") && e.file.UncompressedSize64 <= pyc.MaxSize {
+		if err := e.readBytecode(head, io.TeeReader(src, h)); err != nil {
+			return err
+		}
 	}
 	if _, err := io.CopyBuffer(h, src, buf); err != nil {
 		return err
 	}
 	h.Sum(e.sum[:0])
+	return nil
+}
+
+// readBytecode reads the rest of a .pyc, and hashes its code if it can.
+func (e *entry) readBytecode(head []byte, rest io.Reader) error {
+	file := bytes.NewBuffer(make([]byte, 0, e.file.UncompressedSize64+bytes.MinRead))
+	if _, err := file.ReadFrom(io.MultiReader(bytes.NewReader(head), rest)); err != nil {
+		return err
+	}
+	if sum, ok := pyc.Sum(file.Bytes()); ok {
+		e.bytecodeSum = &sum
+	}
 	return nil
 }
 

@@ -2,11 +2,13 @@ package zipcheck
 
 import (
 	"archive/zip"
+	"cmp"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A flaw is something that has only one sensible repair.
@@ -28,9 +30,25 @@ var (
 // signature is the entry that AWS Signer adds.
 const signature = "META_INF/aws_signer_signature_v1.0.SF"
 
+// A flawAt is a flaw that is left at one path.
+type flawAt struct{ code, path string }
+
+func compareFlaws(a, b flawAt) int {
+	return cmp.Or(cmp.Compare(a.code, b.code), cmp.Compare(a.path, b.path))
+}
+
+// unrepairedCodes returns the code of each kind of flaw that is left, sorted.
+func (r *Result) unrepairedCodes() []string {
+	var codes []string
+	for _, left := range r.unrepaired {
+		codes = append(codes, left.code)
+	}
+	return slices.Compact(codes)
+}
+
 // repair decides each entry's execute bit and reports every flaw. It returns
-// the codes of those that are left in.
-func (a archiveReader) repair(folders []*entry) (left []string) {
+// those that are left in and whose repair would change what runs, sorted.
+func (a archiveReader) repair(folders []*entry) (left []flawAt) {
 	signed := slices.ContainsFunc(a.entries, func(e *entry) bool {
 		return strings.EqualFold(strings.Replace(e.path, "META-INF", "META_INF", 1), signature)
 	})
@@ -44,16 +62,17 @@ func (a archiveReader) repair(folders []*entry) (left []string) {
 			a.add(Repaired, f.code, e.file.Name, f.message, "")
 			return
 		}
-		if f.breaks && !slices.Contains(left, f.code) {
-			left = append(left, f.code)
+		// Without the repair, an entry with no mode does not get the execute bit that it counts as having.
+		if f.breaks || f == noMode && e.executable {
+			left = append(left, flawAt{f.code, e.path})
 		}
 	}
 	for _, e := range a.entries {
+		modeless := e.mode.Perm() == 0
+		e.executable = e.mode&0o111 != 0 || e.needsExecuteBit() || modeless && (e.isTool() || e.isRunnable())
 		for _, f := range e.flaws() {
 			report(e, f)
 		}
-		modeless := e.mode.Perm() == 0
-		e.executable = e.mode&0o111 != 0 || e.needsExecuteBit() || modeless && (e.isTool() || e.isRunnable())
 	}
 	for _, e := range a.junk {
 		if path.Dir(e.path) == "extensions" {
@@ -65,8 +84,8 @@ func (a archiveReader) repair(folders []*entry) (left []string) {
 			report(folder, ownerOnly)
 		}
 	}
-	slices.Sort(left)
-	return left
+	slices.SortFunc(left, compareFlaws)
+	return slices.Compact(left)
 }
 
 func (e *entry) flaws() []flaw {
@@ -120,6 +139,13 @@ func (r *Result) WriteRepaired(w io.Writer) error {
 			return err
 		}
 		if _, err := io.Copy(dst, src); err != nil {
+			return err
+		}
+	}
+	for _, folder := range r.emptyFolders {
+		header := zip.FileHeader{Name: folder, Modified: time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)}
+		header.SetMode(fs.ModeDir | 0o755)
+		if _, err := out.CreateHeader(&header); err != nil {
 			return err
 		}
 	}

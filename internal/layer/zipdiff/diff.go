@@ -45,12 +45,14 @@ type Folder struct {
 }
 
 // A Diff is how one zip differs from another. Each path that differs is in one
-// package or one folder, or is counted in Caches.
+// package or one folder, or is counted in Caches or Recompiled.
 type Diff struct {
 	Packages []PackageChange `json:"packages"`
 	Folders  []Folder        `json:"folders"`
-	// Caches counts the files that came or went, and whose bytes do not count: bytecode, mostly.
+	// Caches counts the installers' notes, and the bytecode of sources in the zip, that came or went.
 	Caches int `json:"caches"`
+	// Recompiled counts the bytecode that changed along with its source.
+	Recompiled int `json:"recompiled"`
 	// Mended and Broken are the codes of the unrepaired flaws that went, and that came.
 	Mended []string `json:"mended,omitempty"`
 	Broken []string `json:"broken,omitempty"`
@@ -65,10 +67,18 @@ func Compare(before, after *Inventory) Diff {
 	byVersion := versionChanges(before, after)
 	inPlace := map[Package]*PackageChange{}
 	var others []zipcheck.Change
+	changed := map[string]bool{}
+	for _, c := range files.Changes {
+		changed[c.Path] = c.How == zipcheck.Changed
+	}
 	for _, c := range files.Changes {
 		cameOrWent := c.How == zipcheck.Added || c.How == zipcheck.Removed
-		if cameOrWent && (before.zip.CountsByPath(c.Path) || after.zip.CountsByPath(c.Path)) {
+		if cameOrWent && (before.isCache(c.Path) || after.isCache(c.Path)) {
 			d.Caches++
+			continue
+		}
+		if before.isCache(c.Path) && changed[after.zip.CachedSource(c.Path)] {
+			d.Recompiled++
 			continue
 		}
 		came, cameWith := after.ownerNotIn(before, c.Path)
@@ -97,6 +107,10 @@ func Compare(before, after *Inventory) Diff {
 	d.Packages = sorted(byVersion, inPlace)
 	d.Folders = byFolder(others)
 	return d
+}
+
+func (inv *Inventory) isCache(file string) bool {
+	return inv.zip.CountsByPath(file) || inv.zip.CachedSource(file) != ""
 }
 
 // Empty reports whether nothing differs.

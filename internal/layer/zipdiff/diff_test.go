@@ -113,6 +113,10 @@ func TestSummaries(t *testing.T) {
 		{a, all(wheel("a", "2", ""), files{"bootstrap": "#!/bin/sh"}), `a 1 -> 2; added "bootstrap", now has the flaw not-executable`},
 		{all(a, bytecode("x")), all(wheel("a", "2", ""), bytecode("y")), "a 1 -> 2"},
 		{a, all(a, bytecode("x")), "1 cache file added or removed"},
+		{all(a, bytecode("x")), all(a, bytecode("y")), "a 1 (same version, 1 file changed)"},
+		{all(a, bytecode("x")), all(wheel("a", "1", "fix"), bytecode("y")), "a 1 (same version, 1 file changed)"},
+		{a, all(a, files{"python/tmp/": ""}), `added "python/tmp/"`},
+		{module("a", "a", "1"), all(module("a", "a", "1"), files{"nodejs/node_modules/a/tmp/": ""}), "a 1 (same version, 1 file changed)"},
 		{module("@s/a", "@s/a", "1.0.0"), module("@s/a", "@s/a", "2.0.0"), "@s/a 1.0.0 -> 2.0.0"},
 		{
 			all(module("a", "a", "1"), module("@s/b/node_modules/a", "a", "2")),
@@ -216,13 +220,13 @@ func TestEveryChangeIsToldOnceAndTheSummaryIsBounded(t *testing.T) {
 	part := rapid.Custom(func(t *rapid.T) files {
 		n, v := name.Draw(t, "name"), version.Draw(t, "version")
 		return rapid.SampledFrom([]files{
-			wheel(n, v, v), module(n, n, v), module("a/node_modules/"+n, n, v), gem(n+"-"+v, ""), {n + "/f": v}, bytecode(v),
+			wheel(n, v, v), module(n, n, v), module("a/node_modules/"+n, n, v), gem(n+"-"+v, ""), {n + "/f": v}, {n + "/": ""}, bytecode(v),
 		}).Draw(t, "part")
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		before, after := all(rapid.SliceOf(part).Draw(t, "before")...), all(rapid.SliceOf(part).Draw(t, "after")...)
 		d := zipdiff.Compare(before.read(), after.read())
-		told := d.Caches
+		told := d.Caches + d.Recompiled
 		for _, c := range d.Packages {
 			told += len(c.Files)
 		}

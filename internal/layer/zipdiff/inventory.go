@@ -68,6 +68,9 @@ func Read(ctx context.Context, zip *zipcheck.Result) *Inventory {
 	for _, f := range files {
 		r.files[f.Path] = f
 	}
+	for _, folder := range zip.EmptyFolders() {
+		r.files[folder] = zipcheck.File{Path: folder} // so that it can have an owner
+	}
 	// Jars and programs come last, since those that belong to another package are not opened.
 	for _, find := range []func(zipcheck.File){r.python, r.npm, r.gem, r.gemBuild, r.jar, r.goProgram} {
 		for _, f := range files {
@@ -98,7 +101,10 @@ func (inv *Inventory) owner(file string) (Package, bool) {
 	if _, exists := inv.files[file]; !exists {
 		return Package{}, false
 	}
-	return inv.ownerAt(file)
+	if p, owned := inv.ownerAt(file); owned {
+		return p, true
+	}
+	return inv.ownerAt(inv.zip.CachedSource(file)) // no installer lists bytecode that was compiled afterwards
 }
 
 func (inv *Inventory) ownerAt(file string) (Package, bool) {
