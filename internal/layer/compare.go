@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,12 +16,12 @@ import (
 const compareTimeout = time.Minute
 
 // candidates returns the releases that an upload may amount to: the current
-// one, and the newest, which is another after a rollback.
+// one, and the last that was uploaded, which is another after a rollback.
 func (c uploadChecker) candidates() []*state.Release {
 	if c.current() == nil {
 		return nil
 	}
-	return slices.Compact([]*state.Release{c.current(), c.rec.Releases[len(c.rec.Releases)-1]})
+	return slices.Compact([]*state.Release{c.current(), cmp.Or(c.rec.LastUploaded(), c.current())})
 }
 
 // releaseByETag returns the release that the stored zip is known to amount to, unless another is forced.

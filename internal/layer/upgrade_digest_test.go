@@ -160,3 +160,15 @@ func TestAResumeAfterAnUpgradeTakesTheHeldFiles(t *testing.T) {
 		Equal(t, "held", recordOfA(w).Held, false)
 	})
 }
+
+func TestAForcedVersionWithTheSameUnnumberedDigestIsKnownAsRolledBack(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		w.Deploy("")
+		for _, bytecode := range []sample.File{cache("first"), hashChecked(cache("first"))} {
+			zip := sample.Zip(moduleSource, bytecode)
+			publishUnnumbered(w, cachedDigest, zip, zip)
+		}
+		Must(w.AskLayers(layer.ActionRollback, layer.Request{Layer: "a"}))(t)
+		expectResumeRefused(w)
+	})
+}

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/restock/restock/internal/base/awsx"
-	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/layer/zipcheck"
@@ -137,10 +135,7 @@ func (d *Deployment) readVersion(ctx context.Context, name string, number int64)
 	}
 	side, err := zipdiff.ReadSide(ctx, aws.ToString(v.LayerVersionArn), zip, size)
 	side.Version = number
-	side.Settings = config.Settings{
-		Description: aws.ToString(v.Description), License: aws.ToString(v.LicenseInfo),
-		Runtimes: sortedNames(v.CompatibleRuntimes), Architectures: sortedNames(v.CompatibleArchitectures),
-	}
+	side.Settings = versions.Settings(v)
 	return side, err
 }
 
@@ -161,13 +156,4 @@ func (d *Deployment) download(ctx context.Context, v *lambda.GetLayerVersionOutp
 		return 0, fmt.Errorf("the download of %s does not have the hash that Lambda gives; try again, and check any proxy", arn)
 	}
 	return size, nil
-}
-
-func sortedNames[T ~string](values []T) []string {
-	var names []string
-	for _, v := range values {
-		names = append(names, string(v))
-	}
-	slices.Sort(names)
-	return names
 }

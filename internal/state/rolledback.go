@@ -1,6 +1,9 @@
 package state
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // RolledBack returns the releases that a held layer went back from, or past, unless they have the held content.
 func (l *Layer) RolledBack() []*Release {
@@ -54,6 +57,8 @@ func (l *Layer) clearRolledBack(wanted *Release) {
 }
 
 // sameContent goes by the bytes too: digests may follow different rules, and a zip that restock cannot read has none.
+// A digest with no rule's number before "sha256:" proves nothing, since that rule missed some changes.
 func (r *Release) sameContent(other *Release) bool {
-	return r == other || r.Digest != "" && r.Digest == other.Digest || r.SHA256 != "" && r.SHA256 == other.SHA256
+	trusted := r.Digest != "" && !strings.HasPrefix(r.Digest, "sha256:")
+	return r == other || trusted && r.Digest == other.Digest || r.SHA256 != "" && r.SHA256 == other.SHA256
 }

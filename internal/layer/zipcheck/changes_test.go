@@ -95,3 +95,12 @@ func TestEachFixOfAModeIsAChange(t *testing.T) {
 	expectDifference(t, "an entry that is added again", plain, unrepaired(sample.Zip(tool, runnable)), modeChanged)
 	expectDifference(t, "a bit that a repair adds", plain, check(rezip(windows, tool), zipcheck.Options{}), modeChanged)
 }
+
+func TestARecordCountsButForItsLinesAboutNotes(t *testing.T) {
+	build := func(codeHash, noteHash string) *zipcheck.Result {
+		record := "a.py,sha256=" + codeHash + ",1\na-1.dist-info/uv_cache.json,sha256=" + noteHash + ",1\n"
+		return check(sample.Zip(file{Name: "python/a-1.dist-info/RECORD", Body: record}), zipcheck.Options{})
+	}
+	expectDifference(t, "a note", build("a", "a"), build("a", "b"), sameFiles)
+	expectDifference(t, "a module", build("a", "a"), build("b", "a"), `changed "python/a-1.dist-info/RECORD"`)
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/restock/restock/internal/layer/zipcheck/pyc"
 )
 
 // digestPrefix numbers the rule, so that a digest by one rule never equals a digest by another.
@@ -21,13 +23,13 @@ type fingerprint struct {
 
 // The kinds of fingerprint. They are part of every stored digest.
 const (
-	kindFile               = 'f'
-	kindExecutable         = 'x'
-	kindBytecode           = 'b'
-	kindExecutableBytecode = 'B'
-	kindLink               = 'l'
-	kindPathOnly           = 'p'
-	kindEmptyFolder        = 'd'
+	kindFile             = 'f'
+	kindExecutable       = 'x'
+	kindMasked           = 'm'
+	kindMaskedExecutable = 'M'
+	kindLink             = 'l'
+	kindPathOnly         = 'p'
+	kindEmptyFolder      = 'd'
 )
 
 // digest hashes the content. It covers each flaw that stays unrepaired, so that the zip which fixes one counts as a change.
@@ -55,12 +57,31 @@ func (e *entry) fingerprint() fingerprint {
 		return e.byBytes()
 	case isInstallerNote(e.path):
 		return fingerprint{kind: kindPathOnly}
-	case e.bytecodeSum == nil:
+	case e.maskedSum == nil:
 		return e.byBytes()
 	case e.executable:
-		return fingerprint{kindExecutableBytecode, *e.bytecodeSum}
+		return fingerprint{kindMaskedExecutable, *e.maskedSum}
 	}
-	return fingerprint{kindBytecode, *e.bytecodeSum}
+	return fingerprint{kindMasked, *e.maskedSum}
+}
+
+// A maskingHash hashes a whole file without what differs between builds, or reports that it cannot.
+type maskingHash func(file []byte) (sum [sha256.Size]byte, ok bool)
+
+// maxMasked bounds what is held in memory for a maskingHash. A larger file counts by its bytes.
+const maxMasked = pyc.MaxSize
+
+// maskingHash returns nil for an entry that has nothing to mask.
+func (e *entry) maskingHash() maskingHash {
+	switch {
+	case e.file.UncompressedSize64 > maxMasked:
+		return nil
+	case strings.HasSuffix(e.path, ".pyc"):
+		return pyc.Sum
+	case listsInstallerNotes(e.path):
+		return func(file []byte) ([sha256.Size]byte, bool) { return sha256.Sum256(maskInstallerNotes(file)), true }
+	}
+	return nil
 }
 
 func (e *entry) byBytes() fingerprint {

@@ -19,8 +19,8 @@ type entry struct {
 	target     string // of a link
 	format     format
 
-	// bytecodeSum stands in for sum in a .pyc that could be read. It leaves out when and where that was built.
-	bytecodeSum *[sha256.Size]byte
+	// maskedSum stands in for sum in a file that says when or where it was built, and leaves that out.
+	maskedSum *[sha256.Size]byte
 
 	defersToSource bool     // it starts like bytecode that Python checks against its source
 	linkage        *linkage // of an ELF file for one of Lambda's CPUs, if it could be read

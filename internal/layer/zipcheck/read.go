@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/restock/restock/internal/layer/zipcheck/pyc"
 )
@@ -44,8 +43,8 @@ func (a archiveReader) readEntry(e *entry, buf []byte, native *elfReader) error 
 	}
 	if e.format == x86 || e.format == arm {
 		a.readLinkage(e, io.MultiReader(bytes.NewReader(head), io.TeeReader(src, h)), native)
-	} else if strings.HasSuffix(e.path, ".pyc") && e.file.UncompressedSize64 <= pyc.MaxSize {
-		if err := e.readBytecode(head, io.TeeReader(src, h)); err != nil {
+	} else if hash := e.maskingHash(); hash != nil {
+		if err := e.readMasked(io.MultiReader(bytes.NewReader(head), io.TeeReader(src, h)), hash); err != nil {
 			return err
 		}
 	}
@@ -56,14 +55,14 @@ func (a archiveReader) readEntry(e *entry, buf []byte, native *elfReader) error 
 	return nil
 }
 
-// readBytecode reads the rest of a .pyc, and hashes its code if it can.
-func (e *entry) readBytecode(head []byte, rest io.Reader) error {
+// readMasked reads a whole file, and gives it a masked sum if it can.
+func (e *entry) readMasked(src io.Reader, hash maskingHash) error {
 	file := bytes.NewBuffer(make([]byte, 0, e.file.UncompressedSize64+bytes.MinRead))
-	if _, err := file.ReadFrom(io.MultiReader(bytes.NewReader(head), rest)); err != nil {
+	if _, err := file.ReadFrom(src); err != nil {
 		return err
 	}
-	if sum, ok := pyc.Sum(file.Bytes()); ok {
-		e.bytecodeSum = &sum
+	if sum, ok := hash(file.Bytes()); ok {
+		e.maskedSum = &sum
 	}
 	return nil
 }

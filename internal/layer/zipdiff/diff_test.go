@@ -31,6 +31,8 @@ func (f files) zip() []byte {
 		entry := sample.File{Name: name, Body: f[name]}
 		if target, ok := strings.CutPrefix(entry.Body, "-> "); ok {
 			entry.Body, entry.Mode = target, fs.ModeSymlink|0o777
+		} else if strings.HasSuffix(name, "/") {
+			entry.Mode = fs.ModeDir | 0o755
 		}
 		entries = append(entries, entry)
 	}

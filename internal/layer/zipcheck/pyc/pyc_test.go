@@ -44,7 +44,7 @@ func TestRealBytecodeCountsByAllButItsStampAndFileName(t *testing.T) {
 			masked := stampAt <= i && i < headerSize || nameAt <= i && i < nameAt+len(name)
 			// A changed reference may name an equal object, or be a co_filename that names another string.
 			isRef := i > headerSize && first[i-1] == typeRef
-			onlyInterned := first[i]&^flagRef == typeString && bytes.HasPrefix(first[i+1:], []byte(le(2)+"é"))
+			onlyInterned := first[i]&^flagRef|1 == typeString && bytes.HasPrefix(first[i+1:], []byte(le(2)+"é"))
 			if sum, _ := Sum(changed); (sum == want) != (masked || onlyInterned) && !isRef {
 				t.Errorf("%s: byte %d is masked: %v, want %v", version, i, sum == want, masked)
 			}
