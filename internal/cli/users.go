@@ -18,8 +18,8 @@ func (a *app) usersCommand() *cobra.Command {
 		Long:    "LAYER is a name, or an ARN with or without a version. An ARN needs no deployment, and may be another account's.",
 		Example: "  restock users fonts\n  restock users fonts --version 7\n  restock users arn:aws:lambda:us-east-1:111122223333:layer:fonts",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("version") && version < 1 {
-				return usagef("--version takes a layer's version number, from 1")
+			if err := checkVersionFlag(cmd, version); err != nil {
+				return err
 			}
 			find := a.usersOfName
 			if strings.HasPrefix(args[0], "arn:") {
@@ -34,6 +34,13 @@ func (a *app) usersCommand() *cobra.Command {
 	}
 	command.Flags().Int64Var(&version, "version", 0, "only this version `number`, as the home region or the ARN's region counts")
 	return command
+}
+
+func checkVersionFlag(cmd *cobra.Command, version int64) error {
+	if cmd.Flags().Changed("version") && version < 1 {
+		return usagef("--version takes a layer's version number, from 1")
+	}
+	return nil
 }
 
 func (a *app) usersOfName(ctx context.Context, name string, version int64) (*rollout.Users, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/rollout"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
@@ -82,23 +83,50 @@ func (d *Deployment) describe(rec *state.Layer) rollout.Layer {
 	slices.Sort(l.SharedWith)
 	l.SharedWith = slices.Compact(l.SharedWith)
 
-	configured := d.Deployed.Layers.ForName(rec.Name).RegionsFrom(d.AWS.Region)
+	spec := d.Deployed.Layers.ForName(rec.Name)
+	l.Checks = layer.CheckOptions(spec)
+	rolledBack := slices.DeleteFunc(slices.Clone(rec.Releases), func(r *state.Release) bool { return !rec.WasRolledBack(r) })
 	onRecord := config.LayerSpec{Regions: rec.RegionsUsed()}.RegionsFrom(d.AWS.Region)
 	for _, name := range onRecord {
-		region := rollout.Region{Name: name, Dropped: !slices.Contains(configured, name)}
-		for _, release := range rec.Releases {
-			v := release.Versions[name]
-			switch {
-			case v == nil:
-			case release.ID == rec.Current:
-				region.Current = v.Number
-			case rec.WasRolledBack(release):
-				region.RolledBack = append(region.RolledBack, v.Number)
-			}
+		region := rollout.Region{
+			Name: name, Dropped: !slices.Contains(spec.RegionsFrom(d.AWS.Region), name), Own: ownNumbers(rec, name),
+			RolledBack: numbersIn(name, rolledBack), EverRolledBack: numbersIn(name, rec.EverRolledBack()),
+		}
+		if current := rec.Release(rec.Current); current != nil {
+			region.Current = current.NumberIn(name)
 		}
 		l.Regions = append(l.Regions, region)
 	}
 	return l
+}
+
+// numbersIn returns the versions that these releases have, or had, in a region. A function keeps a version that is deleted.
+func numbersIn(region string, releases []*state.Release) []int64 {
+	var numbers []int64
+	for _, release := range releases {
+		numbers = append(numbers, release.Deleted[region]...)
+		if v := release.Versions[region]; v != nil {
+			numbers = append(numbers, v.Number)
+		}
+	}
+	return numbers
+}
+
+// ownNumbers returns the versions that restock has published in a region.
+func ownNumbers(rec *state.Layer, region string) []int64 {
+	var numbers []int64
+	if there := rec.Regions[region]; there != nil {
+		numbers = append(numbers, there.Highest)
+	}
+	for _, release := range rec.Releases {
+		if !release.Foreign {
+			numbers = append(numbers, release.Deleted[region]...)
+		}
+		if v := release.Versions[region]; v != nil && !v.Adopted {
+			numbers = append(numbers, v.Number)
+		}
+	}
+	return numbers
 }
 
 // onlyVersion narrows the regions to the content that home numbers so, and says which it leaves out.

@@ -82,9 +82,10 @@ func TestAnIncidentSurvivesAKillAtEveryCall(t *testing.T) {
 				Equal(t, "who has the bad version", lines(users.Users), []string{
 					"us-east-1 billing 2 current", "us-east-1 billing:1 2 current", "us-east-1 billing:live 2 current", "us-west-2 billing 2 current",
 				})
-				expect(t, result, true, "moved billing", "moved billing")
+				expect(t, result, false, "moved billing", "moved billing")
 			}
-			Equal(t, fmt.Sprint("success of ", result), result.OK(), true)
+			Equal(t, "what went wrong in\n"+printed(result), len(result.Problems)+result.Count(rollout.Failed)+result.Count(rollout.Skip), 0)
+			Equal(t, "success, with an alias on the bad version", result.OK(), false)
 			Equal(t, "who stays", lines(result.Staying), []string{"us-east-1 billing:1 2", "us-east-1 billing:live 2"})
 			for region, settings := range before {
 				Equal(t, "the layers", w.LayersOf(region, "billing"), []string{arn(region, "first:1"), arn(region, "a:1"), arn(region, "last:1")})

@@ -1,5 +1,5 @@
-// Package rollout finds the functions that have a layer, and moves them to its
-// current version. It runs with the caller's own rights and keeps no state:
+// Package rollout finds the functions that have a layer, and moves them and their
+// aliases to one of its versions. It runs with the caller's own rights and keeps no state:
 // Lambda's own answers say what is left to do.
 package rollout
 
@@ -7,14 +7,17 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/restock/restock/internal/base/awsx"
 	"github.com/restock/restock/internal/layer/pointer"
+	"github.com/restock/restock/internal/layer/zipcheck"
 )
 
 const (
@@ -22,6 +25,8 @@ const (
 	concurrency = 16
 	// maxTries is above the SDK's three, since the rest of the account shares Lambda's quota.
 	maxTries = 6
+	// getFunctionRate is half of GetFunction's own quota for a second, which deploys use too.
+	getFunctionRate = 50
 )
 
 // ARN names a layer in a region, and one of its versions unless Version is 0.
@@ -49,6 +54,10 @@ type Layer struct {
 	Parameter  string
 	Regions    []Region
 	SharedWith []string
+	// Checks say how strict to be with its zips.
+	Checks zipcheck.Options
+	// Choice is nil unless a version was asked for.
+	Choice *Choice
 }
 
 // Region is a layer in one region. Its numbers are the versions there.
@@ -61,6 +70,10 @@ type Region struct {
 	Only int64
 	// RolledBack have content that the layer's hold went back from.
 	RolledBack []int64
+	// EverRolledBack have content that any rollback went back from, even if its hold has ended.
+	EverRolledBack []int64
+	// Own are those that restock published.
+	Own []int64
 	// Dropped regions are no longer configured, so they never catch up.
 	Dropped bool
 }
@@ -74,6 +87,19 @@ func (l Layer) version(arn string) int64 {
 	return parsed.Version
 }
 
+// position returns where a list has the layer, or -1. Lambda allows it only once.
+func (l Layer) position(layers []types.Layer) int {
+	return slices.IndexFunc(layers, func(layer types.Layer) bool { return l.version(aws.ToString(layer.Arn)) != 0 })
+}
+
+// versionIn returns which version of this layer a list has, or 0.
+func (l Layer) versionIn(layers []types.Layer) int64 {
+	if i := l.position(layers); i >= 0 {
+		return l.version(aws.ToString(layers[i].Arn))
+	}
+	return 0
+}
+
 // A Problem is something that could not be found out.
 type Problem struct {
 	Region string `json:"region,omitempty"`
@@ -84,7 +110,10 @@ type Problem struct {
 type Client struct {
 	account string
 	lambda  func(region string) *lambda.Client
-	ssm     func(region string) *ssm.Client
+	// getFunction is for GetFunction alone, which has its own quota.
+	getFunction func(region string) *lambda.Client
+	ssm         func(region string) *ssm.Client
+	http        aws.HTTPClient
 	// Progress is told of work that takes a while, from several goroutines.
 	Progress func(subject, news string)
 }
@@ -92,14 +121,20 @@ type Client struct {
 // New returns a client for the account that cfg's credentials belong to.
 func New(cfg aws.Config, account string) *Client {
 	return &Client{
-		account: account,
-		lambda: awsx.PerRegion(cfg, func(cfg aws.Config) *lambda.Client {
-			cfg.RetryMaxAttempts = maxTries
-			return lambda.NewFromConfig(awsx.Paced(cfg, awsx.Share(awsx.LambdaQuota, 1)))
-		}),
-		ssm:      awsx.PerRegion(cfg, func(cfg aws.Config) *ssm.Client { return ssm.NewFromConfig(cfg) }),
-		Progress: func(string, string) {},
+		account:     account,
+		lambda:      pacedLambda(cfg, awsx.LambdaQuota),
+		getFunction: pacedLambda(cfg, getFunctionRate),
+		http:        awsx.HTTPClient(cfg),
+		ssm:         awsx.PerRegion(cfg, func(cfg aws.Config) *ssm.Client { return ssm.NewFromConfig(cfg) }),
+		Progress:    func(string, string) {},
 	}
+}
+
+func pacedLambda(cfg aws.Config, callsPerSecond float64) func(region string) *lambda.Client {
+	return awsx.PerRegion(cfg, func(cfg aws.Config) *lambda.Client {
+		cfg.RetryMaxAttempts = maxTries
+		return lambda.NewFromConfig(awsx.Paced(cfg, awsx.Share(callsPerSecond, 1)))
+	})
 }
 
 // Pointer returns the version that a region's pointer names, or 0 if there is no pointer.

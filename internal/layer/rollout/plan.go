@@ -1,168 +1,150 @@
 package rollout
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
-
-	"github.com/restock/restock/internal/base/text"
 )
 
-// This file is the whole policy. It makes no request and reads no clock.
+// This file and planalias.go are the whole policy. They make no request and read no clock.
 
 // maxUnzipped is Lambda's limit for a function and all its layers.
 const maxUnzipped = 250 << 20
 
-// Action is what is to be done with a function, or what was.
-type Action string
+// configuration is that of $LATEST, or of a published version.
+type configuration = lambda.GetFunctionConfigurationOutput
 
-// A plan has Move, Current and Skip. Applying it turns Move into one of the others.
-const (
-	Move    Action = "move"
-	Current Action = "current"
-	Skip    Action = "skip"
-	Moved   Action = "moved"
-	Failed  Action = "failed"
-)
-
-// A Step is about one function.
-type Step struct {
-	Region   string `json:"region"`
-	Function string `json:"function"`
-	Action   Action `json:"action"`
-	From     int64  `json:"from"`
-	To       int64  `json:"to,omitempty"`
-	Reason   string `json:"reason,omitempty"`
-
-	layers []string // the whole list, after a move
+// A function is all that a plan needs to know of one.
+type function struct {
+	latest *configuration
+	// aliases are those that were asked for, whether or not they exist.
+	aliases []alias
+	// published are versions that an alias might be moved to, newest first.
+	published []*configuration
 }
 
-func (s Step) with(action Action, format string, args ...any) Step {
-	s.Action, s.Reason = action, fmt.Sprintf(format, args...)
-	return s
+// A platform is what a layer has to suit.
+type platform struct {
+	runtime types.Runtime
+	cpu     types.Architecture
 }
 
-// target is where a region's functions should go.
-type target struct {
-	layer  Layer
-	region Region
-	// number is the version that the pointer names, or 0 if there is no pointer.
-	number int64
-	// version is nil if it does not exist.
-	version *lambda.GetLayerVersionOutput
+func platformOf(f *configuration) platform {
+	if len(f.Architectures) == 0 {
+		return platform{f.Runtime, types.ArchitectureX8664}
+	}
+	return platform{f.Runtime, f.Architectures[0]}
 }
 
-// unusable says why no function may be moved here, or returns "".
-func (t target) unusable() string {
-	switch {
-	case t.number == 0:
-		return "the layer has no pointer in this region"
-	case slices.Contains(t.region.RolledBack, t.number):
-		return fmt.Sprintf("the pointer still names version %d, which was rolled back", t.number)
-	case t.version == nil:
-		return fmt.Sprintf("the pointer names version %d, which was deleted", t.number)
-	case t.number != t.region.Current: // it may be the very version that the current one replaced for being bad
-		return fmt.Sprintf("the pointer names version %d, which is not current", t.number)
-	}
-	return ""
+// A planner decides for one region.
+type planner struct {
+	target
+	// refusals say why the target's zip does not suit a platform, for those that were checked.
+	refusals map[platform]string
 }
 
-// behind says how the pointer falls short of the current content, or returns "".
-func (t target) behind() string {
-	if t.number != 0 && t.number == t.region.Current {
-		return ""
+// plan returns the steps for a function as it is now. If an alias has to be skipped, nothing moves.
+func (p planner) plan(f function) []Step {
+	latest := p.planLatest(f.latest)
+	var steps []Step
+	for _, a := range f.aliases {
+		if note := p.leftAlone(a); note.given() {
+			latest.Notes = append(latest.Notes, note)
+		} else {
+			steps = append(steps, p.planAlias(f, a))
+		}
 	}
-	names := fmt.Sprintf("its pointer names version %d, which is not current", t.number)
-	if t.number == 0 {
-		names = "it has no pointer"
+	blocker := slices.IndexFunc(steps, func(s Step) bool { return s.Action == Skip })
+	if latest.From != 0 || len(steps) == 0 { // an alias may have a layer that $LATEST has dropped
+		steps = append(steps, latest)
 	}
-	if t.region.Dropped {
-		return names + "; add the region to the layer's `regions` again to keep it up"
+	for i, step := range steps {
+		switch {
+		case step.Action != Move:
+		case blocker >= 0:
+			steps[i] = step.with(Skip, Reason{Code: AliasSkipped, Subject: steps[blocker].Alias})
+		case step.From > step.To && !slices.Contains(p.region.Own, step.From):
+			steps[i].Notes = append(step.Notes, Reason{Code: FromForeign, Version: step.From})
+		}
 	}
-	return names
+	return steps
 }
 
-// decide plans for a function as it is now.
-func decide(f *lambda.GetFunctionConfigurationOutput, t target) Step {
-	step := Step{Region: t.region.Name, Function: aws.ToString(f.FunctionName), To: t.number}
-	i := t.layer.position(f.Layers)
-	if i < 0 {
-		return step.with(Skip, "it no longer has the layer")
-	}
-	step.From = t.layer.version(aws.ToString(f.Layers[i].Arn))
-	failed := f.LastUpdateStatus == types.LastUpdateStatusFailed
-	if step.From == t.region.Current && step.From != t.number && !failed {
-		step.To = step.From
-		return step.with(Current, "it is ahead of the pointer")
-	}
-	if why := t.unusable(); why != "" {
-		return step.with(Skip, "%s", why)
+func (p planner) newStep(f *configuration) Step {
+	return Step{Region: p.region.Name, Function: aws.ToString(f.FunctionName), From: p.layer.versionIn(f.Layers), To: p.number, config: f}
+}
+
+func (p planner) planLatest(f *configuration) Step {
+	step := p.newStep(f)
+	if step.From == 0 {
+		return step.with(Skip, Reason{Code: LayerRemoved})
 	}
 	// After a failed update, the settings that Lambda shows may not be those that run.
-	if step.From == t.number && !failed {
-		if busy(f) {
-			return step.with(Current, "an update is under way")
-		}
-		return step.with(Current, "")
+	arrived := step.From == p.wanted() && f.LastUpdateStatus != types.LastUpdateStatusFailed
+	if arrived && step.From != p.number {
+		step.To = step.From
+		return step.with(Current, Reason{Code: AheadOfPointer})
 	}
-	if why := undeclared(f, t.version); why != "" {
-		return step.with(Skip, "version %d %s", t.number, why)
+	if why := p.unusable(); why.given() {
+		return step.with(Skip, why)
 	}
-	for _, layer := range f.Layers {
-		step.layers = append(step.layers, aws.ToString(layer.Arn))
+	if arrived && busy(f) {
+		return step.with(Current, Reason{Code: UpdateUnderWay})
 	}
-	step.layers[i] = aws.ToString(t.version.LayerVersionArn)
-	return step.with(Move, "%s", warning(f, i, t.version))
+	if arrived {
+		return step.with(Current, Reason{})
+	}
+	if why := p.unsuited(platformOf(f)); why.given() {
+		return step.with(Skip, why)
+	}
+	return step.with(Move, p.warning(f))
 }
 
-func busy(f *lambda.GetFunctionConfigurationOutput) bool {
+func busy(f *configuration) bool {
 	return f.LastUpdateStatus == types.LastUpdateStatusInProgress || f.State == types.StatePending
 }
 
-// undeclared names what the version leaves out. One that declares nothing suits everything.
-func undeclared(f *lambda.GetFunctionConfigurationOutput, v *lambda.GetLayerVersionOutput) string {
-	if len(v.CompatibleRuntimes) > 0 && !slices.Contains(v.CompatibleRuntimes, f.Runtime) {
-		return fmt.Sprintf("does not declare the runtime %s, only %s", f.Runtime, join(v.CompatibleRuntimes))
+// unsuited says why the target is not for a platform, if that is so. A version that declares nothing leaves out nothing.
+func (p planner) unsuited(on platform) Reason {
+	if declared := p.version.CompatibleRuntimes; len(declared) > 0 && !slices.Contains(declared, on.runtime) {
+		return Reason{Code: UndeclaredRuntime, Version: p.number, Subject: string(on.runtime), Names: names(declared)}
 	}
-	cpu := types.ArchitectureX8664
-	if len(f.Architectures) > 0 {
-		cpu = f.Architectures[0]
+	if declared := p.version.CompatibleArchitectures; len(declared) > 0 && !slices.Contains(declared, on.cpu) {
+		return Reason{Code: UndeclaredCPU, Version: p.number, Subject: string(on.cpu), Names: names(declared)}
 	}
-	if len(v.CompatibleArchitectures) > 0 && !slices.Contains(v.CompatibleArchitectures, cpu) {
-		return fmt.Sprintf("does not declare the architecture %s, only %s", cpu, join(v.CompatibleArchitectures))
+	if refusal := p.refusals[on]; refusal != "" {
+		return Reason{Code: ZipRefused, Version: p.number, Names: []string{string(on.runtime), string(on.cpu)}, Detail: refusal}
 	}
-	return ""
+	return Reason{}
 }
 
-func join[T ~string](values []T) string {
+func names[T ~string](values []T) []string {
 	var words []string
 	for _, value := range values {
 		words = append(words, string(value))
 	}
-	return strings.Join(words, ", ")
+	return words
 }
 
-// warning says what may go wrong in replacing the layer at i. Lambda gives only
+// warning says what may go wrong in replacing the layer. Lambda gives only
 // zipped sizes, and a zip can be larger than its files, so size is left to Lambda.
-func warning(f *lambda.GetFunctionConfigurationOutput, i int, v *lambda.GetLayerVersionOutput) string {
-	zipped := f.CodeSize - f.Layers[i].CodeSize
+func (p planner) warning(f *configuration) Reason {
+	zipped := f.CodeSize - f.Layers[p.layer.position(f.Layers)].CodeSize
 	for _, layer := range f.Layers {
 		zipped += layer.CodeSize
 	}
-	if v.Content != nil {
-		zipped += v.Content.CodeSize
+	if p.version.Content != nil {
+		zipped += p.version.Content.CodeSize
 	}
 	switch {
 	case zipped > maxUnzipped:
-		return fmt.Sprintf("probably too large: %s even when zipped", text.Size(zipped))
+		return Reason{Code: ProbablyTooLarge, Size: zipped}
 	case busy(f):
-		return "once the update that is under way has ended"
+		return Reason{Code: AfterUpdate}
 	case f.LastUpdateStatus == types.LastUpdateStatusFailed:
-		return "its last update failed: " + aws.ToString(f.LastUpdateStatusReason)
+		return Reason{Code: LastUpdateFailed, Detail: aws.ToString(f.LastUpdateStatusReason)}
 	}
-	return ""
+	return Reason{}
 }

@@ -2,12 +2,12 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/restock/restock/internal/base/parallel"
-	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/problem"
 )
 
@@ -15,193 +15,159 @@ import (
 type Options struct {
 	// Functions are names, which count in every region, or ARNs. None means all.
 	Functions []string
-	Apply     bool // without it, nothing is changed
+	// Tags are KEY=VALUE. A function must have them all.
+	Tags []string
+	// Aliases are moved too.
+	Aliases []string
+	// Version is the home region's number, or 0 for the current version.
+	Version int64
+	Apply   bool // without it, nothing is changed
+	// BeforeMove, if set, is told of each step before it changes anything, from several goroutines.
+	BeforeMove func(Step)
 }
 
-// Result is what a rollout did, or would do.
-type Result struct {
-	Layer     string `json:"layer"`
-	Applied   bool   `json:"applied"`
-	Functions []Step `json:"functions"`
-	// Staying are the published versions that have another version of the layer, and their aliases.
-	Staying []User `json:"staying"`
-	// NotPicked counts the functions on another version that Options.Functions left out.
-	NotPicked  int       `json:"notPicked,omitempty"`
-	Behind     []Behind  `json:"behind,omitempty"`
-	SharedWith []string  `json:"sharedWith,omitempty"`
-	Problems   []Problem `json:"problems,omitempty"`
-}
-
-// Behind is a region whose pointer does not name the current content.
-type Behind struct {
-	Region string `json:"region"`
-	Reason string `json:"reason"`
-}
-
-// Count returns how many functions have this action.
-func (r *Result) Count(action Action) int {
-	n := 0
-	for _, step := range r.Functions {
-		if step.Action == action {
-			n++
+// Validate refuses options that are wrong whatever the account has.
+func (o Options) Validate() error {
+	for _, tag := range o.Tags {
+		if strings.Index(tag, "=") < 1 {
+			return problem.Usagef("--tag takes KEY=VALUE, such as env=dev, and not %q", tag)
 		}
 	}
-	return n
-}
-
-// OK reports whether a preview saw everything, or whether every function that
-// was asked for now has the current content.
-func (r *Result) OK() bool {
-	if len(r.Problems) > 0 || r.Count(Failed) > 0 {
-		return false
-	}
-	if !r.Applied {
-		return true
-	}
-	for _, behind := range r.Behind {
-		if slices.ContainsFunc(r.Functions, func(s Step) bool { return s.Region == behind.Region }) {
-			return false
-		}
-	}
-	return r.Count(Skip) == 0
-}
-
-func (r *Result) addProblem(region string, err error) {
-	if err != nil {
-		r.Problems = append(r.Problems, Problem{region, problem.Explain(err)})
-	}
+	return nil
 }
 
 // A regionState is one region before anything is changed.
 type regionState struct {
 	target target
-	users  []User
+	// picked are the users among the picked functions, with their aliases. others are the rest, without.
+	picked, others []User
+	// aliasNames has the aliases of the picked functions, even those that do not have the layer.
+	aliasNames []string
+	// gaps are what could not be read, and stops no other function.
+	gaps []error
 }
 
-// Run moves functions to what their region's pointer names. It returns an error
-// only before it has changed anything; later failures are in the result.
+// A run is one rollout.
+type run struct {
+	*Client
+	options Options
+	zips    *zipChecker
+}
+
+// Run moves functions to what their region's pointer names, or to the layer's Choice.
+// It returns an error only before it has changed anything; later failures are in the result.
 func (c *Client) Run(ctx context.Context, l Layer, o Options) (*Result, error) {
-	result := &Result{Layer: l.Name, Applied: o.Apply, Functions: []Step{}, Staying: []User{}, SharedWith: l.SharedWith}
-	observed, errs := parallel.Map(concurrency, l.Regions, func(region Region) (regionState, error) { return c.observe(ctx, l, region) })
+	o.Aliases = distinct(o.Aliases)
+	r := run{Client: c, options: o, zips: &zipChecker{client: c}}
+	result := &Result{Layer: l.Name, Applied: o.Apply, Functions: []Step{}, Staying: []User{}, SharedWith: l.SharedWith, Options: o}
+	observed, errs := parallel.Map(concurrency, l.Regions, func(region Region) (regionState, error) { return r.observe(ctx, l, region) })
 	var readable []regionState
 	for i, s := range observed {
-		result.addProblem(l.Regions[i].Name, errs[i])
+		for _, err := range append(s.gaps, errs[i]) {
+			result.addProblem(l.Regions[i].Name, err)
+		}
 		if errs[i] == nil {
 			readable = append(readable, s)
 		}
 	}
-	if err := c.checkPicks(l, o.Functions, readable, result.Problems); err != nil {
+	if err := c.checkPicks(l, o, readable, result.Problems); err != nil {
 		return nil, err
 	}
-	parts, errs := parallel.Map(concurrency, readable, func(s regionState) (Result, error) { return c.runRegion(ctx, s, o), nil })
+	parts, errs := parallel.Map(concurrency, readable, func(s regionState) (Result, error) { return r.runRegion(ctx, s), nil })
 	for i, part := range parts {
-		result.Functions = append(result.Functions, part.Functions...)
-		result.Staying = append(result.Staying, part.Staying...)
-		result.Behind = append(result.Behind, part.Behind...)
-		result.Problems = append(result.Problems, part.Problems...)
-		result.NotPicked += part.NotPicked
+		result.merge(part)
 		result.addProblem(readable[i].target.region.Name, errs[i])
+		r.zips.discard(readable[i].target)
 	}
 	return result, nil
 }
 
-func (c *Client) observe(ctx context.Context, l Layer, region Region) (regionState, error) {
-	number, err := c.Pointer(ctx, l, region.Name)
+func (r run) observe(ctx context.Context, l Layer, region Region) (s regionState, err error) {
+	if s.target, err = r.findTarget(ctx, l, region); err != nil {
+		return s, err
+	}
+	users, err := r.list(ctx, l, region)
 	if err != nil {
-		return regionState{}, err
+		return s, err
 	}
-	s := regionState{target: target{layer: l, region: region, number: number}}
-	if number != 0 {
-		s.target.version, err = versions.Get(ctx, c.lambda(region.Name), l.Name, number)
-		if err != nil {
-			return regionState{}, err
-		}
-	}
-	s.users, err = c.list(ctx, l, region)
-	return s, err
-}
-
-// matches reports whether pick is the name or the ARN of a user's function.
-func (c *Client) matches(pick string, user User) bool {
-	afterPartition := fmt.Sprintf(":lambda:%s:%s:function:%s", user.Region, c.account, user.Function)
-	return pick == user.Function || strings.HasPrefix(pick, "arn:") && strings.HasSuffix(pick, afterPartition)
-}
-
-// checkPicks refuses a function that does not have the layer, so that a mistyped name is no success.
-func (c *Client) checkPicks(l Layer, picks []string, observed []regionState, problems []Problem) error {
-	var users []User
-	for _, s := range observed {
-		users = append(users, s.users...)
-	}
-	for _, pick := range picks {
-		if slices.ContainsFunc(users, func(u User) bool { return u.Kind == Function && c.matches(pick, u) }) {
+	picked, tagsErr := r.pick(ctx, region.Name, users, r.options)
+	var aliased []User // whose aliases matter
+	for _, user := range users {
+		if _, found := slices.BinarySearch(picked, user.Function); !found {
+			s.others = append(s.others, user)
 			continue
 		}
-		if len(problems) > 0 {
-			return fmt.Errorf("the function %q was not found, and nothing was changed; %s could not be searched: %s",
-				pick, problems[0].Region, problems[0].Error)
+		s.picked = append(s.picked, user)
+		if user.Kind == Version || len(r.options.Aliases) > 0 {
+			aliased = append(aliased, user)
 		}
-		return problem.WithAdvice(fmt.Errorf("no function %q has the layer %s, so nothing was changed", pick, l.Name),
-			"give a name or ARN with no version or alias, from %s", problem.Run("users", l.Name))
 	}
-	return nil
+	aliases, aliasesErr := r.aliasesOf(ctx, region.Name, aliased)
+	s.picked = addAliases(s.picked, aliases)
+	for _, ofFunction := range aliases {
+		for _, a := range ofFunction {
+			s.aliasNames = append(s.aliasNames, aws.ToString(a.Name))
+		}
+	}
+	s.gaps = []error{tagsErr, aliasesErr}
+	return s, nil
 }
 
-func (c *Client) runRegion(ctx context.Context, s regionState, o Options) Result {
+func (r run) runRegion(ctx context.Context, s regionState) Result {
 	var result Result
-	region := s.target.region.Name
-	if why := s.target.behind(); why != "" {
-		result.Behind = []Behind{{region, why}}
+	t := s.target
+	if t.behind() {
+		result.Behind = []Behind{{Region: t.region.Name, Pointer: t.number, Dropped: t.region.Dropped}}
 	}
-	var functions, published []User
-	for _, user := range s.users {
-		picked := len(o.Functions) == 0 || slices.ContainsFunc(o.Functions, func(pick string) bool { return c.matches(pick, user) })
-		old := user.LayerVersion != s.target.region.Current
-		switch {
-		case picked && user.Kind == Function:
-			functions = append(functions, user)
-		case picked && old:
-			published = append(published, user)
-		case old && user.Kind == Function:
+	for _, user := range s.others {
+		if user.Kind == Function && user.LayerVersion != t.wanted() {
 			result.NotPicked++
 		}
 	}
-	c.announce(region, "going through the settings", len(functions))
-	steps, errs := parallel.Map(concurrency, functions, func(user User) (Step, error) { return c.runFunction(ctx, s.target, user, o.Apply), nil })
-	for i, step := range steps {
-		result.addProblem(region, errs[i])
-		if errs[i] == nil {
-			result.Functions = append(result.Functions, step)
+	updaters := r.updaters(s)
+	r.announce(t.region.Name, "going through the settings", len(updaters))
+	steps, errs := parallel.Map(concurrency, updaters, func(u *updater) ([]Step, error) { return u.work(ctx), nil })
+	for i, err := range errs {
+		result.addProblem(t.region.Name, err)
+		for _, step := range steps[i] {
+			result.addStep(step)
 		}
 	}
-	var err error
-	result.Staying, err = c.withAliases(ctx, region, published)
-	result.addProblem(region, err)
-	if o.Apply && len(functions) > 0 {
-		result.addProblem(region, c.checkPointer(ctx, s.target))
+	result.Staying = staying(s, result.Aliases)
+	if r.options.Apply && len(updaters) > 0 {
+		result.addProblem(t.region.Name, r.checkTarget(ctx, t))
 	}
 	return result
 }
 
-func (c *Client) runFunction(ctx context.Context, t target, user User, apply bool) Step {
-	u := updater{client: c, lambda: c.lambda(user.Region), target: t, step: Step{
-		Region: user.Region, Function: user.Function, From: user.LayerVersion, To: t.number,
-	}}
-	if !apply {
-		return u.preview(ctx)
+// updaters returns one for each picked function that has the layer in $LATEST, or in an alias that was asked for.
+func (r run) updaters(s regionState) []*updater {
+	var updaters []*updater
+	byFunction := map[string]*updater{}
+	for _, user := range s.picked {
+		asked := user.Kind == Alias && user.isPublished() && slices.Contains(r.options.Aliases, user.Alias)
+		if user.Kind != Function && !asked {
+			continue
+		}
+		u := byFunction[user.Function]
+		if u == nil {
+			u = newUpdater(r, s.target, user.Function)
+			byFunction[user.Function], updaters = u, append(updaters, u)
+		}
+		// Until the function has been read, the listing is all that is known of it.
+		step := Step{Region: user.Region, Function: user.Function, Alias: user.Alias, From: user.LayerVersion, To: s.target.number}
+		u.record(step.with(Move, Reason{}))
 	}
-	step := u.apply(ctx)
-	if step.Action == Moved {
-		c.Progress(user.Region, "moved "+user.Function)
-	}
-	return step
+	return updaters
 }
 
-// checkPointer catches a publish or a rollback that came during the rollout.
-func (c *Client) checkPointer(ctx context.Context, t target) error {
-	now, err := c.Pointer(ctx, t.layer, t.region.Name)
-	if err != nil || now == t.number {
-		return err
+// staying returns the published versions that have another version of the layer, and the aliases that these steps leave on them.
+func staying(s regionState, aliasSteps []Step) []User {
+	leaving := map[string]bool{}
+	for _, step := range aliasSteps {
+		leaving[step.Name()] = step.Action != Skip && step.Action != Failed
 	}
-	return fmt.Errorf("the pointer left version %d during the rollout; run it again", t.number)
+	return slices.DeleteFunc(slices.Clone(s.picked), func(user User) bool {
+		return !user.isPublished() || user.LayerVersion == s.target.wanted() || leaving[user.Name()]
+	})
 }

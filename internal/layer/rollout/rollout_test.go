@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,20 +17,33 @@ import (
 	"github.com/restock/restock/internal/sandbox/cloud"
 	"github.com/restock/restock/internal/sandbox/sample"
 	. "github.com/restock/restock/internal/test/testbed"
+	"github.com/restock/restock/internal/view"
 )
 
 func apply(w *World, functions ...string) *rollout.Result {
-	return Must(operator(w).Rollout(w.T.Context(), "a", rollout.Options{Functions: functions, Apply: true}))(w.T)
+	return roll(w, rollout.Options{Functions: functions, Apply: true})
+}
+
+func roll(w *World, o rollout.Options) *rollout.Result {
+	w.T.Helper()
+	return Must(operator(w).Rollout(w.T.Context(), "a", o))(w.T)
+}
+
+// printed returns all that the user is told of a result.
+func printed(result *rollout.Result) string {
+	var out strings.Builder
+	_ = (&view.Printer{Stdout: &out, Stderr: &out}).Rollout(result) // its verdict is the result's
+	return out.String()
 }
 
 func expect(t *testing.T, result *rollout.Result, ok bool, steps ...string) {
 	t.Helper()
 	var got []string
-	for _, step := range result.Functions {
-		got = append(got, fmt.Sprint(step.Action, " ", step.Function))
+	for _, step := range slices.Concat(result.Functions, result.Aliases) {
+		got = append(got, fmt.Sprint(step.Action, " ", step.Name()))
 	}
-	Equal(t, fmt.Sprint("the steps of ", result), got, steps)
-	Equal(t, fmt.Sprint("success of ", result), result.OK(), ok)
+	Equal(t, "the steps of\n"+printed(result), got, steps)
+	Equal(t, "success of\n"+printed(result), result.OK(), ok)
 }
 
 // declaring returns a zip that says it unzips to a size, which is all that the sandbox reads.
@@ -66,7 +80,7 @@ func TestSkipsAndFailuresStopNoOtherFunction(t *testing.T) {
 
 		result := apply(w)
 		expect(t, result, false, "skip arm", "skip big", "skip crowded", "current done", "skip node", "failed orphan", "moved plain")
-		Contains(t, result.Functions, "the architecture arm64", "too large: Function code", "too large: Layers", "the runtime nodejs22.x", "gone:1 does not exist")
+		Contains(t, printed(result), "the architecture arm64", "too large: Function code", "too large: Layers", "the runtime nodejs22.x", "gone:1 does not exist")
 		expect(t, apply(w, "node", "plain"), false, "skip node", "current plain")
 	})
 }
@@ -97,7 +111,7 @@ func TestAFailedUpdateIsTriedAgainWhicheverLayerLambdaShows(t *testing.T) {
 			for range 2 {
 				result := apply(w)
 				expect(t, result, false, "failed f")
-				Contains(t, result.Functions, "no addresses are left")
+				Contains(t, printed(result), "no addresses are left")
 			}
 			w.SetUpdates(Home, "f", cloud.Updates{})
 			expect(t, apply(w), true, "moved f")
@@ -143,13 +157,13 @@ func TestNoFunctionIsMovedToAPointerThatIsBehind(t *testing.T) {
 		w.CreateFunction(west, "f", python, arn(west, "a:1"))
 		result := apply(w)
 		expect(t, result, false, "skip f")
-		Contains(t, result.Behind, west, "names version 2, which is not current")
+		Contains(t, printed(result), west+" is behind", "names version 2, which is not current")
 
 		w.CreateFunction(west, "g", python, arn(west, "a:2"))
 		Must(w.Deployment().Rollback(t.Context(), "a", 1, ""))(t)
 		result = apply(w)
 		expect(t, result, false, "current f", "skip g")
-		Contains(t, result.Functions, "version 2, which was rolled back")
+		Contains(t, printed(result), "version 2, which was rolled back")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -22,7 +23,7 @@ import (
 // Kind is what has a layer.
 type Kind string
 
-// Only a function, which is its $LATEST, can be changed.
+// A function is its $LATEST. A published version never changes.
 const (
 	Function Kind = "function"
 	Version  Kind = "version"
@@ -43,7 +44,11 @@ type User struct {
 	LayerVersion int64    `json:"layerVersion"`
 	// Current is nil if the current version is not known.
 	Current *bool `json:"current"`
+	// RolledBack is set if a rollback went back from the content that it has.
+	RolledBack bool `json:"rolledBack,omitempty"`
 }
+
+func (u User) isPublished() bool { return u.FunctionVersion != versions.Latest }
 
 // Name is NAME, NAME:VERSION or NAME:ALIAS.
 func (u User) Name() string {
@@ -106,7 +111,7 @@ func (c *Client) list(ctx context.Context, l Layer, region Region) ([]User, erro
 		for _, f := range functions {
 			user := User{
 				Region: region.Name, Kind: Version, Function: f.Function, FunctionVersion: f.Version,
-				LayerARN: arn, LayerVersion: number,
+				LayerARN: arn, LayerVersion: number, RolledBack: slices.Contains(region.EverRolledBack, number),
 			}
 			if f.Version == versions.Latest {
 				user.Kind = Function
@@ -120,51 +125,68 @@ func (c *Client) list(ctx context.Context, l Layer, region Region) ([]User, erro
 	return sorted(users), err
 }
 
-// position returns where a list has the layer, or -1. Lambda allows it only once.
-func (l Layer) position(layers []types.Layer) int {
-	return slices.IndexFunc(layers, func(layer types.Layer) bool { return l.version(aws.ToString(layer.Arn)) != 0 })
+// rank orders a function's versions: $LATEST is 0, and a published version its number.
+func rank(version string) int {
+	number, _ := strconv.Atoi(version) // 0 for what is no number
+	return number
 }
+
+func isNumber(version string) bool { return rank(version) > 0 }
 
 // sorted puts each function before its versions, oldest first, and each version before its aliases.
 func sorted(users []User) []User {
-	rank := func(u User) int {
-		if u.FunctionVersion == versions.Latest {
-			return 0
-		}
-		return len(u.FunctionVersion)
-	}
 	slices.SortFunc(users, func(a, b User) int {
 		return cmp.Or(
-			cmp.Compare(a.Function, b.Function), cmp.Compare(rank(a), rank(b)),
+			cmp.Compare(a.Function, b.Function), cmp.Compare(rank(a.FunctionVersion), rank(b.FunctionVersion)),
 			cmp.Compare(a.FunctionVersion, b.FunctionVersion), cmp.Compare(a.Alias, b.Alias),
 		)
 	})
 	return users
 }
 
-// withAliases adds the aliases that lead to these users. It stops asking at the
+// aliasesOf returns the aliases of these users' functions, by function. It stops asking at the
 // first error, which every other function would most likely repeat.
-func (c *Client) withAliases(ctx context.Context, region string, users []User) ([]User, error) {
+func (c *Client) aliasesOf(ctx context.Context, region string, users []User) (map[string][]types.AliasConfiguration, error) {
 	var functions []string
-	byFunction := map[string][]User{}
 	for _, user := range users {
-		if byFunction[user.Function] == nil {
-			functions = append(functions, user.Function)
-		}
-		byFunction[user.Function] = append(byFunction[user.Function], user)
+		functions = append(functions, user.Function)
 	}
+	functions = distinct(functions)
 	c.announce(region, "asking for the aliases", len(functions))
-	aliases := make([][]User, len(functions))
+	aliases := make([][]types.AliasConfiguration, len(functions))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
 	for i, function := range functions {
 		group.Go(func() (err error) {
-			aliases[i], err = c.aliases(ctx, region, function, byFunction[function])
+			aliases[i], err = c.listAliases(ctx, region, function)
 			return err
 		})
 	}
 	err := group.Wait()
-	return sorted(append(slices.Concat(aliases...), users...)), err
+	byFunction := map[string][]types.AliasConfiguration{}
+	for i, function := range functions {
+		byFunction[function] = aliases[i]
+	}
+	return byFunction, err
+}
+
+// withAliases asks for the aliases that lead to these users, and adds them.
+func (c *Client) withAliases(ctx context.Context, region string, users []User) ([]User, error) {
+	aliases, err := c.aliasesOf(ctx, region, users)
+	return addAliases(users, aliases), err
+}
+
+// addAliases adds those of the aliases that lead to these users.
+func addAliases(users []User, aliases map[string][]types.AliasConfiguration) []User {
+	all := slices.Clone(users)
+	for _, user := range users {
+		for _, alias := range aliases[user.Function] {
+			if reached, ok := through(alias, user); ok {
+				all = append(all, reached)
+			}
+		}
+	}
+	return sorted(all)
 }
 
 // announce reports progress before a wait that a person would notice.
@@ -174,8 +196,8 @@ func (c *Client) announce(region, doing string, functions int) {
 	}
 }
 
-func (c *Client) aliases(ctx context.Context, region, function string, targets []User) ([]User, error) {
-	var users []User
+func (c *Client) listAliases(ctx context.Context, region, function string) ([]types.AliasConfiguration, error) {
+	var aliases []types.AliasConfiguration
 	pages := lambda.NewListAliasesPaginator(c.lambda(region), &lambda.ListAliasesInput{FunctionName: &function})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -183,17 +205,15 @@ func (c *Client) aliases(ctx context.Context, region, function string, targets [
 			return nil, nil // deleted since it was listed
 		}
 		if err != nil {
-			return users, fmt.Errorf("listing the aliases of %s: %w", function, err)
+			return aliases, fmt.Errorf("listing the aliases of %s: %w", function, err)
 		}
-		for _, alias := range page.Aliases {
-			users = append(users, reachedBy(alias, targets)...)
-		}
+		aliases = append(aliases, page.Aliases...)
 	}
-	return users, nil
+	return aliases, nil
 }
 
-// reachedBy returns the alias once for each of these versions that it routes to.
-func reachedBy(alias types.AliasConfiguration, targets []User) []User {
+// through returns the alias as a user, if it routes to this version.
+func through(alias types.AliasConfiguration, user User) (User, bool) {
 	weights, rest := map[string]float64{}, 1.0
 	if alias.RoutingConfig != nil {
 		for version, weight := range alias.RoutingConfig.AdditionalVersionWeights {
@@ -202,17 +222,10 @@ func reachedBy(alias types.AliasConfiguration, targets []User) []User {
 		}
 	}
 	weights[aws.ToString(alias.FunctionVersion)] = math.Round(rest*1e9) / 1e9 // or 1 - 0.07 is 0.9299999999999999
-	var users []User
-	for _, user := range targets {
-		weight, routed := weights[user.FunctionVersion]
-		if !routed {
-			continue
-		}
-		user.Kind, user.Alias = Alias, aws.ToString(alias.Name)
-		if len(weights) > 1 {
-			user.Weight = &weight
-		}
-		users = append(users, user)
+	weight, routed := weights[user.FunctionVersion]
+	user.Kind, user.Alias = Alias, aws.ToString(alias.Name)
+	if len(weights) > 1 {
+		user.Weight = &weight
 	}
-	return users
+	return user, routed
 }

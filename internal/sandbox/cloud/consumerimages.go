@@ -61,7 +61,7 @@ func (q *request) getFunction(struct{}) (any, error) {
 	if code == nil {
 		code = object{"RepositoryType": "S3"}
 	}
-	return object{"Configuration": config, "Code": code}, nil
+	return q.withTags(f, object{"Configuration": q.readable(config), "Code": code}), nil
 }
 
 // updateFunctionCode serves only a change of image.

@@ -18,12 +18,15 @@ const (
 )
 
 // statusFields are those that ListFunctions leaves out.
-var statusFields = []string{"State", "LastUpdateStatus", "LastUpdateStatusReason", "LastUpdateStatusReasonCode"}
+var statusFields = []string{"State", "StateReason", "LastUpdateStatus", "LastUpdateStatusReason", "LastUpdateStatusReasonCode"}
 
 type consumer struct {
 	// versions are configurations as Lambda gives them. Their values are replaced, never changed.
 	versions map[string]object
 	aliases  map[string]object
+	tags     map[string]string
+	// starting has the SnapStart versions that are pending, and until when.
+	starting map[string]time.Time
 	// images has the Code that GetFunction gives for each version of a container function.
 	images   map[string]object
 	unzipped uint64 // of its own code
@@ -45,6 +48,8 @@ type Updates struct {
 	Failure string
 	// Revert has a failed update show the old settings again. AWS does not say which it shows.
 	Revert bool
+	// StartFailure is the reason why its SnapStart versions fail, if they do.
+	StartFailure string
 }
 
 // SetUpdates steers the updates of a function that exists.
@@ -78,12 +83,16 @@ func (c *Cloud) SetConsumer(region, qualified string, layerARNs ...string) {
 
 // newConsumer returns a function with Lambda's defaults.
 func (c *Cloud) newConsumer(region, name string) *consumer {
-	return &consumer{aliases: map[string]object{}, images: map[string]object{}, versions: map[string]object{latest: {
+	config := object{
 		"FunctionName": name, "FunctionArn": ARN("lambda", region, "function:"+name), "Version": latest,
 		"Description": "", "Timeout": 3, "MemorySize": 128, "PackageType": "Zip", "Architectures": []string{"x86_64"},
 		"TracingConfig": object{"Mode": "PassThrough"}, "EphemeralStorage": object{"Size": 512},
 		"State": "Active", "LastUpdateStatus": "Successful", "LastModified": lambdaNow(), "RevisionId": c.nextID(),
-	}}}
+	}
+	return &consumer{
+		versions: map[string]object{latest: config}, aliases: map[string]object{}, images: map[string]object{},
+		starting: map[string]time.Time{},
+	}
 }
 
 func (c *Cloud) beginUpdate(f *consumer, config object) {
@@ -125,6 +134,7 @@ func (q *request) consumer() (*consumer, string, error) {
 		return nil, "", noFunction(arn)
 	}
 	q.endUpdate(f)
+	f.endStarts()
 	return f, qualifier, nil
 }
 
@@ -146,7 +156,28 @@ func (q *request) getFunctionConfiguration(struct{}) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.configuration(qualifier)
+	config, err := f.configuration(qualifier)
+	return q.readable(config), err
+}
+
+// readable withholds the environment from a caller who may not use its KMS key. The call still succeeds.
+func (q *request) readable(config object) object {
+	key, _ := config["KMSKeyArn"].(string)
+	if key == "" || config["Environment"] == nil || q.need("kms", "Decrypt", key, nil) == nil {
+		return config
+	}
+	config = maps.Clone(config)
+	config["Environment"] = object{"Error": object{"ErrorCode": ErrDenied.Code, "Message": "Lambda was unable to decrypt the variables."}}
+	return config
+}
+
+// listed returns a version's configuration as a listing has it.
+func (q *request) listed(f *consumer, version string) object {
+	config := q.readable(f.qualified(version))
+	for _, field := range statusFields {
+		delete(config, field)
+	}
+	return config
 }
 
 // configuration returns that of a version or an alias, or with no qualifier that of $LATEST.
@@ -182,12 +213,9 @@ func (q *request) listFunctions(struct{}) (any, error) {
 	functions := []object{}
 	for _, e := range entries {
 		q.endUpdate(e.consumer)
-		config := e.qualified(e.version)
+		config := q.listed(e.consumer, e.version)
 		if !everyVersion {
 			config["FunctionArn"] = e.arn()
-		}
-		for _, field := range statusFields {
-			delete(config, field)
 		}
 		functions = append(functions, config)
 	}

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -18,6 +19,9 @@ var (
 	layerVersionARN   = regexp.MustCompile(`^arn:aws[a-z-]*:lambda:([a-z0-9-]+):(\d{12}):layer:([a-zA-Z0-9_-]+):(\d+)$`)
 )
 
+var errStaleRevision = fail(http.StatusPreconditionFailed, "PreconditionFailedException",
+	"The Revision Id provided does not match the latest Revision Id.")
+
 // functionInput has the fields that are checked, and every field as it was sent.
 type functionInput struct {
 	checked struct {
@@ -29,6 +33,7 @@ type functionInput struct {
 		}
 		Layers  *[]string
 		Publish bool
+		Tags    map[string]string
 	}
 	sent object
 }
@@ -56,6 +61,9 @@ func (q *request) createFunction(in functionInput) (any, error) {
 		return nil, fail(http.StatusConflict, "ResourceConflictException", "Function already exist: %s", name)
 	}
 	f := q.newConsumer(q.Region, name)
+	if err := q.addTags(f, in.checked.Tags); err != nil {
+		return nil, err
+	}
 	if err := q.takeCode(f, in); err != nil {
 		return nil, err
 	}
@@ -85,7 +93,7 @@ func (q *request) takeCode(f *consumer, in functionInput) error {
 		return err
 	}
 	defer code.remove()
-	f.versions[latest]["CodeSize"], f.versions[latest]["CodeSha256"] = code.size, code.sha256
+	f.versions[latest]["CodeSize"], f.versions[latest]["CodeSha256"] = code.size, base64.StdEncoding.EncodeToString(code.sha256)
 	f.unzipped, err = checkZip(code)
 	return err
 }
@@ -184,8 +192,7 @@ func (q *request) changeable(revision string) (*consumer, error) {
 	case qualifier != "" && qualifier != latest:
 		return nil, invalid("The operation is not permitted on a published version or an alias.")
 	case revision != "" && revision != f.versions[latest]["RevisionId"]:
-		return nil, fail(http.StatusPreconditionFailed, "PreconditionFailedException",
-			"The Revision Id provided does not match the latest Revision Id.")
+		return nil, errStaleRevision
 	case f.before != nil:
 		return nil, fail(http.StatusConflict, "ResourceConflictException",
 			"The operation cannot be performed at this time. An update is in progress for resource: %s", f.arn())

@@ -41,7 +41,10 @@ func InvokedAlias(ctx context.Context) string {
 
 // functionName returns NAME or NAME:QUALIFIER, from a name or an ARN and a qualifier.
 func (q *request) functionName() string {
-	_, rest, _ := strings.Cut(q.r.URL.Path, "/functions/")
+	_, rest, found := strings.Cut(q.r.URL.Path, "/functions/")
+	if !found {
+		_, rest, _ = strings.Cut(q.r.URL.Path, "/tags/")
+	}
 	name, _, _ := strings.Cut(rest, "/")
 	if _, inARN, ok := strings.Cut(name, ":function:"); ok {
 		name = inARN
@@ -73,6 +76,12 @@ var lambdaRoutes = []struct {
 	{regexp.MustCompile(`^POST /functions/([^/]+)/versions$`), "PublishVersion", op((*request).publishVersion)},
 	{regexp.MustCompile(`^POST /functions/([^/]+)/aliases$`), "CreateAlias", op((*request).createAlias)},
 	{regexp.MustCompile(`^GET /functions/([^/]+)/aliases$`), "ListAliases", op((*request).listAliases)},
+	{regexp.MustCompile(`^GET /functions/([^/]+)/aliases/[^/]+$`), "GetAlias", op((*request).getAlias)},
+	{regexp.MustCompile(`^PUT /functions/([^/]+)/aliases/[^/]+$`), "UpdateAlias", op((*request).updateAlias)},
+	{regexp.MustCompile(`^GET /functions/([^/]+)/versions$`), "ListVersionsByFunction", op((*request).listVersionsByFunction)},
+	{regexp.MustCompile(`^GET /tags/([^/]+)$`), "ListTags", op((*request).listTags)},
+	{regexp.MustCompile(`^POST /tags/([^/]+)$`), "TagResource", op((*request).tagFunction)},
+	{regexp.MustCompile(`^DELETE /tags/([^/]+)$`), "UntagResource", op((*request).untagFunction)},
 	{regexp.MustCompile(`^POST /functions/([^/]+)/invocations$`), "Invoke", (*request).invokeFunction},
 }
 
