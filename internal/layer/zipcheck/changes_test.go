@@ -81,7 +81,8 @@ func TestAnEmptyFolderCountsAndARepairKeepsIt(t *testing.T) {
 func TestEachFixOfAModeIsAChange(t *testing.T) {
 	unrepaired := func(zip []byte) *zipcheck.Result { return zipcheck.CheckPublished(reader(zip)) }
 	two := func(folder string, a, b fs.FileMode) *zipcheck.Result {
-		return unrepaired(sample.Zip(file{Name: folder + "/a", Body: "#!/bin/sh", Mode: a}, file{Name: folder + "/b", Body: "#!/bin/sh", Mode: b}))
+		const script = "#!/bin/sh"
+		return unrepaired(sample.Zip(file{Name: folder + "/a", Body: script, Mode: a}, file{Name: folder + "/b", Body: script, Mode: b}))
 	}
 	expectDifference(t, "one of two private files", two("lib", 0o600, 0o600), two("lib", 0o644, 0o600), `changed "lib/a"`)
 	expectDifference(t, "one of two extensions",
