@@ -2,12 +2,7 @@ package service
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -15,14 +10,10 @@ import (
 	"github.com/restock/restock/internal/base/awsx"
 	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/versions"
-	"github.com/restock/restock/internal/layer/zipcheck"
 	"github.com/restock/restock/internal/layer/zipdiff"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
 )
-
-// downloadTimeout ends a download that hangs.
-const downloadTimeout = 15 * time.Minute
 
 // LayerDiff is how two versions of a layer differ.
 type LayerDiff struct {
@@ -116,44 +107,15 @@ func (d *Deployment) readVersion(ctx context.Context, name string, number int64)
 		if _, err := d.knownLayer(ctx, name); err != nil {
 			return zipdiff.Side{}, err
 		}
-		err := fmt.Errorf("%s has no version %d in %s: it was deleted, or never published", name, number, d.AWS.Region)
-		return zipdiff.Side{}, problem.WithAdvice(err, "%s shows its history", problem.Run("status", name))
+		return zipdiff.Side{}, noSuchVersion(name, number, d.AWS.Region)
 	}
-	zip, err := os.CreateTemp("", "restock-*.zip")
+	zip, err := versions.FetchZip(ctx, awsx.HTTPClient(d.AWS), v)
 	if err != nil {
 		return zipdiff.Side{}, err
 	}
 	defer zip.Close()
-	// With no name, the file goes even if this process is killed. Windows refuses that.
-	if os.Remove(zip.Name()) != nil {
-		defer os.Remove(zip.Name())
-		defer zip.Close()
-	}
-	size, err := d.download(ctx, v, zip)
-	if err != nil {
-		return zipdiff.Side{}, err
-	}
-	side, err := zipdiff.ReadSide(ctx, aws.ToString(v.LayerVersionArn), zip, size)
+	side, err := zipdiff.ReadSide(ctx, aws.ToString(v.LayerVersionArn), zip, zip.Size)
 	side.Version = number
 	side.Settings = versions.Settings(v)
 	return side, err
-}
-
-func (d *Deployment) download(ctx context.Context, v *lambda.GetLayerVersionOutput, to io.Writer) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
-	defer cancel()
-	body, err := versions.Download(ctx, awsx.HTTPClient(d.AWS), v)
-	if err != nil {
-		return 0, err
-	}
-	defer body.Close()
-	arn, sum := aws.ToString(v.LayerVersionArn), sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, sum), io.LimitReader(body, zipcheck.MaxZipped))
-	if err != nil {
-		return 0, fmt.Errorf("downloading %s: %w", arn, err)
-	}
-	if base64.StdEncoding.EncodeToString(sum.Sum(nil)) != aws.ToString(v.Content.CodeSha256) {
-		return 0, fmt.Errorf("the download of %s does not have the hash that Lambda gives; try again, and check any proxy", arn)
-	}
-	return size, nil
 }
