@@ -23,6 +23,8 @@ const (
 
 var (
 	errMalformed = errors.New("malformed ELF")
+	// A file of debugging symbols keeps its library's headers, without the segments.
+	debugSymbols = regexp.MustCompile(`\.(debug|dbg)(/|$)`)
 	// An addon built on V8 exports its ABI. One built on Node-API suits any.
 	addonEntry = regexp.MustCompile(`node_register_module_v(\d{1,4})\x00`)
 	// An addon that registers itself as it loads tells its ABI only by its path.
@@ -36,8 +38,20 @@ type linkage struct {
 	needed      []string
 	runPath     []string
 	glibc       glibc // the newest that it must have
-	nodeABI     int   // 0 if it suits any
+	cxx         cxxVersion
+	nodeABI     int // 0 if it suits any
+	// rejected says why no loader can map the file. Nothing else is then known of it.
+	rejected string
 }
+
+// Why a loader rejects an ELF file.
+const (
+	cutShort   = "it is cut short"
+	misaligned = "its segments are not aligned with their addresses"
+)
+
+// pageSize is the smallest on either CPU.
+const pageSize = 4096
 
 // An elfReader reads ELF files by their segments, as the loader does. It does
 // not use elf.NewFile, which starts from the section table at the far end of a
@@ -60,11 +74,17 @@ func (x *elfReader) read(src io.Reader, size int64, name string) (*linkage, erro
 	x.decode(0, &header)
 	is64 := elf.Class(header.Ident[elf.EI_CLASS]) == elf.ELFCLASS64
 	isLinked := elf.Type(header.Type) == elf.ET_DYN || elf.Type(header.Type) == elf.ET_EXEC
-	if !is64 || !isLinked || int64(header.Phnum)*int64(binary.Size(elf.Prog64{})) > size {
+	if !is64 || !isLinked || debugSymbols.MatchString(name) {
 		return nil, errMalformed
+	}
+	if passesEnd(header.Phoff, uint64(header.Phnum)*uint64(binary.Size(elf.Prog64{})), size) {
+		return &linkage{rejected: cutShort}, nil
 	}
 	x.segments = make([]elf.Prog64, header.Phnum)
 	x.decode(header.Phoff, x.segments)
+	if reason := x.rejection(size); reason != "" {
+		return &linkage{rejected: reason}, x.err
+	}
 
 	var link linkage
 	tags := x.dynamicTags()
@@ -77,7 +97,7 @@ func (x *elfReader) read(src io.Reader, size int64, name string) (*linkage, erro
 	start := min(x.offsetOf(first(tags[elf.DT_STRTAB])), uint64(size))
 	x.names = io.NewSectionReader(&x.file, int64(start), int64(min(first(tags[elf.DT_STRSZ]), uint64(size)-start)))
 	if address := first(tags[elf.DT_VERNEED]); address != 0 {
-		link.glibc = x.newestGlibc(x.offsetOf(address))
+		x.readVersionNeeds(x.offsetOf(address), &link)
 	}
 	for _, offset := range tags[elf.DT_NEEDED] {
 		link.needed = append(link.needed, x.text(x.names, offset))
@@ -93,6 +113,24 @@ func (x *elfReader) read(src io.Reader, size int64, name string) (*linkage, erro
 		link.nodeABI = x.nodeABI(name)
 	}
 	return &link, x.err
+}
+
+// rejection says why the segments cannot be mapped, or returns "".
+func (x *elfReader) rejection(size int64) string {
+	for _, s := range x.segments {
+		switch {
+		case elf.ProgType(s.Type) != elf.PT_LOAD || s.Filesz == 0:
+		case passesEnd(s.Off, s.Filesz, size):
+			return cutShort
+		case (s.Vaddr-s.Off)%pageSize != 0:
+			return misaligned
+		}
+	}
+	return ""
+}
+
+func passesEnd(offset, length uint64, size int64) bool {
+	return offset > uint64(size) || length > uint64(size)-offset
 }
 
 func first(values []uint64) uint64 {
@@ -172,9 +210,8 @@ func (x *elfReader) dynamicTags() map[elf.DynTag][]uint64 {
 	return tags
 }
 
-// newestGlibc walks the version needs: a list of libraries, each with a list of versions.
-func (x *elfReader) newestGlibc(offset uint64) glibc {
-	var newest glibc
+// readVersionNeeds walks a list of libraries, each with a list of versions, and keeps the newest.
+func (x *elfReader) readVersionNeeds(offset uint64, link *linkage) {
 	for {
 		var library struct {
 			_              [8]byte
@@ -190,7 +227,8 @@ func (x *elfReader) newestGlibc(offset uint64) glibc {
 			x.decode(at, &version)
 			name := x.text(x.names, uint64(version.Name))
 			if elf.DynamicVersionFlag(version.Flags)&elf.VER_FLG_WEAK == 0 {
-				newest = max(newest, glibcOf(name))
+				link.glibc = max(link.glibc, glibcOf(name))
+				link.cxx.include(name)
 			}
 			if version.Next == 0 {
 				break
@@ -198,7 +236,7 @@ func (x *elfReader) newestGlibc(offset uint64) glibc {
 			at += uint64(version.Next)
 		}
 		if library.Next == 0 {
-			return newest
+			return
 		}
 		offset += uint64(library.Next)
 	}

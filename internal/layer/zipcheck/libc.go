@@ -27,14 +27,41 @@ func glibcOf(version string) glibc {
 	return glibc(n)
 }
 
+// A cxxVersion is a release of libstdc++, by the last numbers of GLIBCXX_3.4.N and CXXABI_1.3.N.
+type cxxVersion struct{ glibcxx, cxxabi int }
+
+const glibcxxPrefix, cxxabiPrefix = "GLIBCXX_3.4.", "CXXABI_1.3."
+
+// include raises v to a symbol version, if that is libstdc++'s.
+func (v *cxxVersion) include(version string) {
+	number := func(prefix string) int {
+		n, _ := strconv.Atoi(strings.TrimPrefix(version, prefix)) // 0 unless it has the prefix
+		return n
+	}
+	v.glibcxx, v.cxxabi = max(v.glibcxx, number(glibcxxPrefix)), max(v.cxxabi, number(cxxabiPrefix))
+}
+
+// beyond returns a symbol version that v has and an older release lacks, or "".
+func (v cxxVersion) beyond(older cxxVersion) string {
+	switch {
+	case v.glibcxx > older.glibcxx:
+		return glibcxxPrefix + strconv.Itoa(v.glibcxx)
+	case v.cxxabi > older.cxxabi:
+		return cxxabiPrefix + strconv.Itoa(v.cxxabi)
+	}
+	return ""
+}
+
 // A loadProblem is why an ELF file cannot load. A greater one is further from loading.
 type loadProblem int
 
 const (
 	noProblem loadProblem = iota
 	missingLibrary
+	newerCxx
 	otherNodeABI
 	newerGlibc
+	rejected
 	muslOnly
 )
 
@@ -43,6 +70,8 @@ type loadFault struct {
 	problem loadProblem
 	in      *object
 	library string // that is missing
+	// unconfirmed is set if the runtime may have what the file needs after all.
+	unconfirmed bool
 }
 
 // A host is one runtime on one architecture. Its runtime is empty if none is declared.
@@ -75,8 +104,10 @@ func (h host) faults(objects []*object) map[*object]loadFault {
 func (h host) ownFault(o *object) loadFault {
 	link := o.linkage
 	bringsGlibc := slices.Contains(link.needed, "libc.so.6") && !slices.Contains(o.outside, "libc.so.6")
-	node := runtimeOf(h.runtime)
+	r := runtimeOf(h.runtime)
 	switch {
+	case link.rejected != "":
+		return loadFault{problem: rejected, in: o}
 	case strings.HasPrefix(link.interpreter, "/opt/"):
 		return loadFault{} // its own loader has its own rules
 	case slices.ContainsFunc(o.outside, muslLibrary.MatchString):
@@ -85,12 +116,14 @@ func (h host) ownFault(o *object) loadFault {
 		return loadFault{}
 	case link.glibc > h.system.glibc && !bringsGlibc && link.soname != "libc.so.6":
 		return loadFault{problem: newerGlibc, in: o}
-	case node.language == "nodejs" && link.nodeABI != 0 && link.nodeABI != node.abi:
+	case r.language == "nodejs" && link.nodeABI != 0 && link.nodeABI != r.abi:
 		return loadFault{problem: otherNodeABI, in: o}
+	case link.cxx.beyond(h.system.cxx) != "" && slices.Contains(o.outside, "libstdc++.so.6"):
+		return loadFault{problem: newerCxx, in: o, unconfirmed: !r.cxxConfirmed()}
 	}
 	for _, library := range o.outside {
 		if !h.system.has(library) {
-			return loadFault{problem: missingLibrary, in: o, library: library}
+			return loadFault{problem: missingLibrary, in: o, library: library, unconfirmed: true}
 		}
 	}
 	return loadFault{}
@@ -100,6 +133,16 @@ func (h host) ownFault(o *object) loadFault {
 func (c nativeChecker) reportFault(h host, f loadFault, certain bool) {
 	name, link := f.in.path, f.in.linkage
 	switch f.problem {
+	case rejected:
+		fix := "fetch or build the file again; with Git LFS, run `git lfs pull`"
+		if link.rejected == misaligned {
+			fix = "install it again, and do not run `strip` on it"
+		}
+		c.add(c.options.severityIfUnusable(certain), "unloadable", name, "the loader rejects this file: "+link.rejected, fix)
+	case newerCxx:
+		c.add(c.options.severityIfUnusable(certain), "libstdcxx-too-new", name,
+			fmt.Sprintf("the native code needs libstdc++'s %s, which %s is not known to have", link.cxx.beyond(h.system.cxx), h.runtime),
+			h.olderGlibcFix(name))
 	case muslOnly:
 		c.add(c.options.severityIfUnusable(certain), "wrong-libc", name,
 			"the native code is built for musl (Alpine), and Lambda has glibc", h.glibcFix(name))

@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// An object is an ELF file of the layer, with its needs looked up.
+// An object is an ELF file of the layer, or a file in the place of one, with its needs looked up.
 type object struct {
 	*entry
+	linkage *linkage
 	// users need it as a library. With none, it is a program or is loaded by its path.
 	users []*object
 	// outside lists the libraries that it needs and the layer does not supply.
@@ -30,9 +31,13 @@ func (t fileTree) objects() []*object {
 	byEntry := map[*entry]*object{}
 	for _, e := range t {
 		if e.linkage != nil {
-			byEntry[e] = &object{entry: e, folders: t.libraryFolders(e)}
-			all = append(all, byEntry[e])
+			byEntry[e] = &object{entry: e, linkage: e.linkage, folders: t.libraryFolders(e)}
+		} else if reason := t.notABinary(e); reason != "" {
+			byEntry[e] = &object{entry: e, linkage: &linkage{rejected: reason}}
+		} else {
+			continue
 		}
+		all = append(all, byEntry[e])
 	}
 	loaded := preloaded(all)
 	for _, o := range all {

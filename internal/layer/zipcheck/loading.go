@@ -16,9 +16,7 @@ var (
 )
 
 // checkLoading judges whether the ELF files would load on each declared runtime.
-func (c nativeChecker) checkLoading() {
-	objects := c.entries.objects()
-	c.checkTextLinks(objects)
+func (c nativeChecker) checkLoading(objects []*object) {
 	// A file is reported once, however many runtimes it fails on.
 	type report struct {
 		loadFault
@@ -37,7 +35,9 @@ func (c nativeChecker) checkLoading() {
 		for _, key := range slices.Sorted(maps.Keys(packages)) {
 			broken, whole := brokenModules(packages[key], faults)
 			for _, o := range broken {
-				next := report{faults[o], whole && c.essential(o)}
+				// The size of a damaged file does not tell whether it is the package's core.
+				needed := whole || faults[o].problem == rejected && c.sources.sureToImport(o.entry)
+				next := report{faults[o], needed && !faults[o].unconfirmed && c.essential(o)}
 				if !reported[next] {
 					reported[next] = true
 					c.reportFault(h, next.loadFault, next.certain)
@@ -66,7 +66,7 @@ func (opts Options) hosts() []host {
 
 // loadsOn reports whether a host would try the file, which may be meant for another that is declared.
 func (opts Options) loadsOn(h host, o *object) bool {
-	if o.format != h.arch || ignored.MatchString(o.path) {
+	if o.format != h.arch && o.format != data || ignored.MatchString(o.path) {
 		return false
 	}
 	for _, f := range languages {
@@ -106,12 +106,15 @@ func brokenModules(pkg []*object, faults map[*object]loadFault) (broken []*objec
 			largestThatLoads = max(largestThatLoads, o.file.UncompressedSize64)
 		default:
 			broken = append(broken, o)
-			whole = whole && problem != missingLibrary
+			whole = whole && !faults[o].unconfirmed
+			if problem == newerCxx && faults[o].unconfirmed { // it may well load
+				largestThatLoads = max(largestThatLoads, o.file.UncompressedSize64)
+			}
 		}
 	}
 	// A module that is far larger than the others is the package's core, as in numpy.
 	coreIsBroken := largestThatLoads > 0 && slices.ContainsFunc(broken, func(o *object) bool {
-		return faults[o].problem != missingLibrary && o.file.UncompressedSize64 > 2*largestThatLoads
+		return !faults[o].unconfirmed && o.file.UncompressedSize64 > 2*largestThatLoads
 	})
 	return broken, whole || coreIsBroken
 }

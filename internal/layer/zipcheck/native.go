@@ -28,7 +28,10 @@ func (c nativeChecker) check() {
 	c.checkPlatforms()
 	c.checkPythonABI()
 	c.checkNPMBinaries()
-	c.checkLoading()
+	objects := c.entries.objects()
+	c.checkTextLinks(objects)
+	c.checkLoading(objects)
+	c.checkVersionMarks(objects)
 }
 
 // nativeBuilds are the native files of one package, for all the platforms that it ships.

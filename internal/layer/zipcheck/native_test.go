@@ -49,7 +49,6 @@ func TestAnExtensionIsOptionalIfItsImportIsGuarded(t *testing.T) {
 			{".cp312-win_amd64.pyd", "MZ" + x86, "wrong-os"},
 			{".cpython-312-darwin.so", macOS, "wrong-os"},
 			{".abi3.so", x86, "wrong-architecture"},
-			{".cpython-311-aarch64-linux-gnu.so", arm, "wrong-abi"},
 		} {
 			files := contents{"__init__.py": c.source, "_c" + build.suffix: build.body}
 			if strings.Contains(c.source, ".fast") || strings.Contains(c.source, "import fast") {

@@ -33,6 +33,7 @@ type sourceReader struct {
 	bytesRead uint64
 	python    map[string]*usage // by package folder
 	npm       *usage
+	imported  *importGraph
 }
 
 // optional reports whether the layer works even if this native code cannot load.

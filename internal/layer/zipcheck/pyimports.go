@@ -9,7 +9,11 @@ import (
 // maxNesting is Python's own limit on indented blocks.
 const maxNesting = 100
 
-var catchesImportError = regexp.MustCompile(`^except$|\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b`)
+var (
+	catchesImportError = regexp.MustCompile(`^except$|\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b`)
+	// A flag such as __NUMPY_SETUP__ is true only while its package is being built.
+	whileBuilding = regexp.MustCompile(`^if __[A-Z]+_SETUP__$`)
+)
 
 // An importStatement is Python's `import names` or `from ... import names`.
 type importStatement struct {
@@ -22,10 +26,13 @@ type importStatement struct {
 type block struct {
 	parent        *block
 	indent, depth int
-	conditional   bool   // it may never run, as in an `if` or a function
+	branch        bool   // it may never run, as in an `if` or a function
 	catches       bool   // it is a `try` with a handler for a failed import
 	reraises      bool   // and that handler raises or exits
 	handles       *block // for a handler, its `try`
+	recoveries    int    // how many of its handlers can end without raising
+	raises        bool   // a statement directly in it raises or exits
+	installed     bool   // it is the `else` of a test for being built, and so runs once installed
 }
 
 // guarded reports whether the program carries on if the import fails.
@@ -39,13 +46,31 @@ func (s importStatement) guarded() bool {
 }
 
 // unconditional reports whether importing the file reaches the statement.
-func (s importStatement) unconditional() bool { return !s.within.conditional }
+func (s importStatement) unconditional() bool {
+	for b := s.within; b != nil; b = b.parent {
+		if b.branch {
+			return false
+		}
+	}
+	return true
+}
+
+// sure reports whether importing the file is sure to reach the statement, and to fail if it fails.
+func (s importStatement) sure() bool {
+	for b := s.within; b != nil; b = b.parent {
+		if b.branch && !b.installed || b.handles != nil || b.recoveries > 0 {
+			return false
+		}
+	}
+	return true
+}
 
 // parseImports finds the imports in Python source, and the blocks around them.
 func parseImports(source string) []importStatement {
 	var imports []importStatement
 	current := &block{indent: -1}
 	lastTry := map[int]*block{} // by indent
+	lastHeader := map[int]string{}
 	for indent, statement := range pythonStatements(source) {
 		for indent <= current.indent {
 			current = current.parent
@@ -54,7 +79,10 @@ func parseImports(source string) []importStatement {
 		keyword, rest, _ := strings.Cut(header, " ")
 		switch {
 		case opens && current.depth < maxNesting:
-			current = current.open(indent, strings.TrimSpace(header), lastTry)
+			header = strings.TrimSpace(header)
+			current = current.open(indent, header, lastTry)
+			current.installed = header == "else" && whileBuilding.MatchString(lastHeader[indent])
+			lastHeader[indent] = header
 		case keyword == "import":
 			imports = append(imports, importStatement{names: importedNames(rest), within: current})
 		case keyword == "from":
@@ -69,7 +97,7 @@ func parseImports(source string) []importStatement {
 
 // open starts the block that follows a header such as `try` or `if x`.
 func (b *block) open(indent int, header string, lastTry map[int]*block) *block {
-	inner := &block{parent: b, indent: indent, depth: b.depth + 1, conditional: b.conditional}
+	inner := &block{parent: b, indent: indent, depth: b.depth + 1}
 	keyword, _, _ := strings.Cut(header, " ")
 	switch {
 	case keyword == "try":
@@ -77,16 +105,24 @@ func (b *block) open(indent int, header string, lastTry map[int]*block) *block {
 	case keyword == "except" && lastTry[indent] != nil && catchesImportError.MatchString(header):
 		inner.handles = lastTry[indent]
 		inner.handles.catches = true
+		inner.handles.recoveries++
 	case keyword == "with":
 		inner.catches = strings.Contains(header, "suppress") && catchesImportError.MatchString(header)
+		if inner.catches {
+			inner.recoveries++
+		}
 	default:
-		inner.conditional = true
+		inner.branch = true
 	}
 	return inner
 }
 
 // markReraise notes that the handlers around a statement only explain the failure, as numpy's does.
 func (b *block) markReraise() {
+	if b.handles != nil && !b.raises {
+		b.handles.recoveries--
+	}
+	b.raises = true
 	for ; b != nil; b = b.parent {
 		if b.handles != nil {
 			b.handles.reraises = true

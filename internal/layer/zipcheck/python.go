@@ -53,18 +53,42 @@ func (c nativeChecker) checkPythonABI() {
 			builds[ext.module] = append(builds[ext.module], e)
 		}
 	}
+	var missing []missingBuild
 	for _, module := range slices.Sorted(maps.Keys(builds)) {
-		c.checkPythonModule(builds[module])
+		missing = append(missing, c.checkPythonModule(builds[module])...)
+	}
+	// A package that cannot be imported fails as a whole, so its other modules need no warning.
+	refused := map[string]bool{}
+	for _, m := range missing {
+		if m.certain {
+			refused[packageOf(m.example.path)] = true
+		}
+	}
+	for _, m := range missing {
+		if m.certain || !refused[packageOf(m.example.path)] {
+			c.add(c.options.severityIfUnusable(m.certain), "wrong-abi", m.example.path,
+				fmt.Sprintf("%s, and the layer is declared for python%s", m.only, m.version),
+				fmt.Sprintf("install it with pip's --python-version %s, or correct `runtimes`", m.version))
+		}
 	}
 }
 
-func (c nativeChecker) checkPythonModule(builds []*entry) {
+// A missingBuild is a module that has no build for a declared version of Python.
+type missingBuild struct {
+	example *entry
+	version string
+	only    string // says what it is built for
+	certain bool
+}
+
+// checkPythonModule returns the builds that a module lacks. If no runtime is declared, it warns.
+func (c nativeChecker) checkPythonModule(builds []*entry) (missing []missingBuild) {
 	var have []string
 	for _, e := range builds {
 		ext, _ := parseExtension(e.path)
 		switch {
 		case ext.version == "":
-			return
+			return nil
 		case strings.HasSuffix(ext.platform, "musl"):
 			have = append(have, ext.version+" on musl")
 		default:
@@ -80,11 +104,14 @@ func (c nativeChecker) checkPythonModule(builds []*entry) {
 	for _, version := range c.options.declared(python) {
 		searched := folder == "" || folder == version
 		if searched && !slices.Contains(have, version) {
-			c.add(c.options.severityIfUnusable(!c.sources.optional(example)), "wrong-abi", example.path,
-				fmt.Sprintf("%s, and the layer is declared for python%s", only, version),
-				fmt.Sprintf("install it with pip's --python-version %s, or correct `runtimes`", version))
+			certain := c.sources.sureToImport(example)
+			if slices.Contains(have, version+" on musl") {
+				certain = !c.sources.optional(example) // the fault is its C library
+			}
+			missing = append(missing, missingBuild{example, version, only, certain})
 		}
 	}
+	return missing
 }
 
 func (s *sourceReader) optionalInPython(e *entry) bool {
@@ -157,17 +184,22 @@ func (s *sourceReader) readImports(pkg string) *usage {
 	return u
 }
 
-// resolve returns those of the modules that a statement in a folder imports. Absolute names start at root.
-func (s importStatement) resolve(root, folder string, modules map[string]bool) []string {
-	if len(folder)+len(s.from) > maxModulePath {
-		return nil
-	}
+// base returns the path that a statement in a folder imports its names from. Absolute names start at root.
+func (s importStatement) base(root, folder string) string {
 	name := strings.TrimLeft(s.from, ".")
 	dots := len(s.from) - len(name)
 	if dots > 0 {
 		root = path.Join(folder, strings.Repeat("../", dots-1))
 	}
-	base := path.Join(root, strings.ReplaceAll(name, ".", "/"))
+	return path.Join(root, strings.ReplaceAll(name, ".", "/"))
+}
+
+// resolve returns those of the modules that a statement in a folder imports. Absolute names start at root.
+func (s importStatement) resolve(root, folder string, modules map[string]bool) []string {
+	if len(folder)+len(s.from) > maxModulePath {
+		return nil
+	}
+	base := s.base(root, folder)
 	if modules[base] {
 		return []string{base}
 	}

@@ -60,6 +60,9 @@ var runtimes = []runtime{
 type system struct {
 	name  string
 	glibc glibc
+	// cxx is the libstdc++ that it has at least. cxxFinal is set if it has had no newer one.
+	cxx      cxxVersion
+	cxxFinal bool
 	// wheels is the newest of pip's usual platforms that it can load.
 	wheels string
 	// libraries are those whose version tells the systems apart. The lists are unconfirmed.
@@ -72,6 +75,8 @@ type system struct {
 var (
 	al2 = system{
 		name: "Amazon Linux 2", glibc: 26, wheels: "manylinux2014",
+		// GCC 7's, as listed in node-ffi-napi/node-ffi-napi#252.
+		cxx: cxxVersion{glibcxx: 24, cxxabi: 11}, cxxFinal: true,
 		libraries: strings.Fields(`libssl.so.10 libcrypto.so.10 libcrypt.so.1 libffi.so.6 libreadline.so.6 libpcre.so.1
 			libexpat.so.1 libnsl.so.1 libnss3.so libnssutil3.so libnspr4.so`),
 		// Its yum needs Python 2.
@@ -79,6 +84,9 @@ var (
 	}
 	al2023 = system{
 		name: "Amazon Linux 2023", glibc: 34, wheels: "manylinux_2_28",
+		// GCC 11's. Releases since April 2025 have GCC 14's (amazonlinux/container-images#132).
+		// Which one Lambda has is unconfirmed.
+		cxx:          cxxVersion{glibcxx: 29, cxxabi: 13},
 		libraries:    strings.Fields(`libssl.so.3 libcrypto.so.3 libcrypt.so.2 libffi.so.8 libreadline.so.8 libpcre2-8.so.0 libzstd.so.1`),
 		interpreters: inSystemFolders("sh bash env awk gawk sed"),
 	}
@@ -112,6 +120,10 @@ func runtimeOf(id string) runtime {
 }
 
 func (r runtime) known() bool { return r.id != "" }
+
+// cxxConfirmed reports whether the runtime is sure to have no newer libstdc++ than its system's row says.
+// A language may bring its own in /var/lang/lib, as some have (justadudewhohacks/opencv4nodejs#364).
+func (r runtime) cxxConfirmed() bool { return r.system.cxxFinal && r.language == "" }
 
 // interpreters returns the absolute paths of the programs that a #! line can name. All are on the PATH.
 func (r runtime) interpreters() []string {

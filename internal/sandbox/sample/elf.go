@@ -17,6 +17,8 @@ type ELF struct {
 	Needed []string
 	// Glibc is the version that it needs, such as "2.28". WeakGlibc is one that it can do without.
 	Glibc, WeakGlibc string
+	// Cxx is a version that it needs of libstdc++, such as "GLIBCXX_3.4.30".
+	Cxx string
 	// Musl links it with musl in place of glibc.
 	Musl    bool
 	Exports []string
@@ -38,7 +40,11 @@ func (e ELF) Bytes() []byte {
 	}
 	var dynamic []elf.Dyn64
 	tag := func(tag elf.DynTag, value uint64) { dynamic = append(dynamic, elf.Dyn64{Tag: int64(tag), Val: value}) }
-	for _, library := range slices.Concat(e.Needed, []string{libc}) {
+	libraries := []string{libc}
+	if e.Cxx != "" {
+		libraries = append(libraries, libstdcxx)
+	}
+	for _, library := range slices.Concat(e.Needed, libraries) {
 		tag(elf.DT_NEEDED, names.text(library))
 	}
 	if e.Soname != "" {
@@ -55,7 +61,7 @@ func (e ELF) Bytes() []byte {
 	tag(elf.DT_SYMENT, elf.Sym64Size)
 	if !e.Musl {
 		tag(elf.DT_VERNEED, file.put(e.versionNeeds(&names, libc)))
-		tag(elf.DT_VERNEEDNUM, 1)
+		tag(elf.DT_VERNEEDNUM, uint64(len(libraries)))
 	}
 	tag(elf.DT_STRTAB, file.put(names.data))
 	tag(elf.DT_STRSZ, uint64(len(names.data)))
@@ -80,7 +86,9 @@ func (e ELF) Bytes() []byte {
 	return file.data
 }
 
-// versionNeeds is an Elf64_Verneed and its list of Elf64_Vernaux.
+const libstdcxx = "libstdc++.so.6"
+
+// versionNeeds is an Elf64_Verneed for each library, with its list of Elf64_Vernaux.
 func (e ELF) versionNeeds(names *image, libc string) []byte {
 	type need struct {
 		Version, Count  uint16
@@ -100,6 +108,10 @@ func (e ELF) versionNeeds(names *image, libc string) []byte {
 		versions = append(versions, aux{Flags: uint16(elf.VER_FLG_WEAK), Index: 3, Name: name(e.WeakGlibc)})
 	}
 	var table image
+	if e.Cxx != "" {
+		table.put(need{Version: 1, Count: 1, File: uint32(names.text(libstdcxx)), Aux: 16, Next: 32})
+		table.put(aux{Index: 4, Name: uint32(names.text(e.Cxx))})
+	}
 	table.put(need{Version: 1, Count: uint16(len(versions)), File: uint32(names.text(libc)), Aux: 16})
 	table.put(versions)
 	return table.data

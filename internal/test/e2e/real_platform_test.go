@@ -53,6 +53,18 @@ func TestRealWheelsForOtherPlatforms(t *testing.T) {
 	}
 }
 
+func TestRealWheelsThatImportOnAnotherPython(t *testing.T) {
+	sh := newShell(t).withRestock()
+	sh.run("sh", "-c", "python3 -m pip install -q --no-compile --only-binary :all: --python-version 3.12 --target layer/python"+
+		" --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64"+
+		" mysql-connector-python ruamel.yaml ruamel.yaml.clib pyrsistent zope.interface aiohttp")
+	findings := platformFindings(t, sh, "layer", "python3.13", "x86_64")
+	Contains(t, findings, "warning wrong-abi")
+	if strings.Contains(findings, "error") {
+		t.Errorf("the layer was refused: %s", findings)
+	}
+}
+
 func TestRealNPMPackagesForOtherPlatforms(t *testing.T) {
 	for _, c := range []struct{ name, severity, windows, omitted string }{
 		{"msgpackr", "warning", "warning wrong-os", ""},

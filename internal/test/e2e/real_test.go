@@ -67,7 +67,8 @@ func TestRealPackages(t *testing.T) {
 	for arch, other := range map[string]string{"x86_64": "arm64", "arm64": "x86_64"} {
 		Equal(t, arch, verdict(arch, "--runtime", "python3.13", "--arch", arch), "")
 		Equal(t, arch+" as "+other, verdict(arch, "--runtime", "python3.13", "--arch", other), "error wrong-architecture")
-		Equal(t, arch+" as Python 3.12", verdict(arch, "--runtime", "python3.12", "--arch", arch), "error wrong-abi")
+		// cffi imports its module in a function, and numpy as it starts.
+		Equal(t, arch+" as Python 3.12", verdict(arch, "--runtime", "python3.12", "--arch", arch), "warning wrong-abi, error wrong-abi")
 		Equal(t, "macOS as "+arch, verdict("mac", "--runtime", "python3.13", "--arch", arch), "error wrong-os")
 	}
 	sh.run("sh", "-c", "cd x86_64/python && python3 -m zipfile -c ../../flat.zip *")

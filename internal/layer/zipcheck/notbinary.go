@@ -1,0 +1,43 @@
+package zipcheck
+
+import (
+	"path"
+	"regexp"
+	"strings"
+)
+
+// libraryName matches the names of Linux libraries and addons, in the folders from which they are loaded.
+var libraryName = regexp.MustCompile(`^(python|nodejs|ruby|java|lib)/.*\.(so(\.\d+)*|node)$`)
+
+// placeholders are what a failed checkout or download leaves in a library's place.
+// Other files with such names may be linker scripts or data.
+var placeholders = []struct {
+	start *regexp.Regexp
+	is    string
+}{
+	{regexp.MustCompile(`^$`), "it is empty"},
+	{regexp.MustCompile(`^\x7fELF`), cutShort},
+	{regexp.MustCompile(`^version https://git-lfs\.`), "it is a Git LFS pointer"},
+	{regexp.MustCompile(`(?i)^\x{feff}?\s*(<!doctype html|<html|(<\?xml[^>]*>\s*)?<Error>|(404:? )?not found\s*$)`), "it is a web page"},
+}
+
+// notABinary says what a file that is named as a library is instead, or returns "".
+func (t fileTree) notABinary(e *entry) string {
+	if e.format != data || e.isLink() || !libraryName.MatchString(e.path) {
+		return ""
+	}
+	head := e.content(256)
+	if len(head) == 0 && strings.HasPrefix(e.path, "ruby/") {
+		return "" // a gem with nothing to compile may leave one, to satisfy RubyGems
+	}
+	for _, p := range placeholders {
+		if p.start.Match(head) {
+			return p.is
+		}
+	}
+	// Nothing else has such a name, but a link that became text has its own finding.
+	if isTaggedExtension(e.path) && !t.exists(path.Join(path.Dir(e.path), strings.TrimSpace(string(head)))) {
+		return "it is not a binary"
+	}
+	return ""
+}
