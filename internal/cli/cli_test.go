@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/restock/restock/internal/config"
+	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/sandbox"
 	"github.com/restock/restock/internal/sandbox/cloud"
 	"github.com/restock/restock/internal/sandbox/sample"
@@ -82,6 +84,14 @@ func TestScripts(t *testing.T) {
 			},
 			"upload": func(ts *testscript.TestScript, _ bool, args []string) {
 				scriptOf(ts).Upload(unescape(args[0]), []byte(ts.ReadFile(args[1])))
+			},
+			"byhand": func(ts *testscript.TestScript, _ bool, args []string) { // byhand REGION LAYER FILE publishes as someone else
+				scriptOf(ts).PublishByHand(args[0], args[1], []byte(ts.ReadFile(args[2])))
+			},
+			"unpublish": func(ts *testscript.TestScript, _ bool, args []string) { // unpublish REGION LAYER NUMBER deletes a version
+				number, err := strconv.ParseInt(args[2], 10, 64)
+				ts.Check(err)
+				ts.Check(versions.Delete(t.Context(), scriptOf(ts).Lambda(args[0]), args[1], number))
 			},
 			"record": func(ts *testscript.TestScript, _ bool, args []string) { // record KEY CONTENT
 				work := scriptOf(ts).Work()

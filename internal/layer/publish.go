@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/restock/restock/internal/base/retry"
+	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
 )
 
@@ -32,6 +33,13 @@ func publish(ctx context.Context, r *record, req Request) (*Result, error) {
 	err := op.run(ctx, req.Verify)
 	result := op.resultWithUpload()
 	result.Changes = r.changes()
+	if err == nil && r.current() != nil && !result.Held && result.ETag != "" && result.Refused == nil {
+		result.Pending = pendingSettings(r.current().Settings, r.spec)
+	}
+	if pending := result.Pending; pending != nil {
+		r.log.WarnContext(ctx, "the zip is unchanged, and settings are pending",
+			"settings", pending.Settings, "run", problem.Target{}.Format(pending.Command))
+	}
 	return result, err
 }
 

@@ -30,6 +30,7 @@ func (p *configured) open(ctx context.Context, spec config.LayerSpec) (*record, 
 		return nil, err
 	}
 	handle.Record.Name = spec.Name
+	handle.Record.FillFirst(p.home)
 	return &record{configured: p, spec: spec, handle: handle, rec: handle.Record, log: p.log.With("layer", spec.Name)}, nil
 }
 

@@ -73,6 +73,8 @@ type Result struct {
 	Held    bool              `json:"held,omitempty"`
 	// Changes says, after a publish, how the current release differs from the one before it.
 	Changes string `json:"changes,omitempty"`
+	// Pending is set after a publish that has left configured settings unpublished.
+	Pending *Pending `json:"pending,omitempty"`
 	// Hold is set by a rollback once the hold is on record, even if a region then fails.
 	Hold *Hold `json:"hold,omitempty"`
 	// StillUsing lists the functions on the version that was rolled back from.
@@ -88,6 +90,10 @@ type Hold struct {
 	Version int64 `json:"version"`
 	// Repeated is set if the layer was held there before this rollback.
 	Repeated bool `json:"repeated"`
+	// Adopted is set if someone else published that version.
+	Adopted bool `json:"adopted,omitempty"`
+	// PassedOver are the deleted versions that a rollback to the previous one went past, highest first.
+	PassedOver []int64 `json:"passedOver,omitempty"`
 	// Moved are the regions whose pointers name the held version. NotMoved are those not known to.
 	Moved    []string `json:"moved"`
 	NotMoved []string `json:"notMoved"`

@@ -56,10 +56,22 @@ func (p versionPublisher) publish(ctx context.Context, region string) error {
 		return err
 	}
 	highest, ours := p.highestRecorded(region)
-	if len(existing) > 0 && !ours {
-		if adopted, err := p.adopt(ctx, region, existing); adopted || err != nil {
-			return err
-		}
+	highest = slices.Max(append(existing, highest))
+	if len(existing) > 0 && !ours && !p.spec.Named {
+		return &rejection{foreign: true, reason: fmt.Sprintf(
+			"the layer %q exists in %s and restock did not create it; "+
+				"rename the zip, or add the layer under layers.named to take it over", p.spec.Name, region)}
+	}
+	if region == p.home && !ours {
+		p.rec.NoteFirst(region, highest)
+	}
+	same, err := versions.Match(ctx, client, p.spec.Name, p.adoptable(region, existing, ours), release.SHA256)
+	if err != nil {
+		return err
+	}
+	if same != nil {
+		p.rec.Adopt(release, region, same)
+		return nil
 	}
 	if err := p.zips.ensureStaged(ctx, region, release); err != nil {
 		return err
@@ -70,7 +82,7 @@ func (p versionPublisher) publish(ctx context.Context, region string) error {
 
 	p.rec.BeginPublish(region, state.Intent{
 		Release: release.ID,
-		After:   slices.Max(append(existing, highest)),
+		After:   highest,
 		Settles: state.Now().Add(SettlingTime),
 	})
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -130,24 +142,17 @@ func (p versionPublisher) highestRecorded(region string) (highest int64, found b
 	return highest, found
 }
 
-// adopt deals with a layer that someone else created, adopting a version
-// that already has the current release's bytes.
-func (p versionPublisher) adopt(ctx context.Context, region string, existing []int64) (adopted bool, err error) {
-	if !p.spec.Named {
-		return false, &rejection{foreign: true, reason: fmt.Sprintf(
-			"the layer %q exists in %s and restock did not create it; "+
-				"rename the zip, or add the layer under layers.named to take it over", p.spec.Name, region)}
+// adoptable returns those of a region's versions that the current release takes for its own, if one has its bytes.
+// An upload takes one only where restock has no version yet, since zips A, B and A are three versions.
+func (p versionPublisher) adoptable(region string, existing []int64, ours bool) []int64 {
+	switch release := p.current(); {
+	case release.Foreign:
+		// A version serves one release, or a prune of the other could delete it.
+		return slices.DeleteFunc(slices.Clone(existing), func(number int64) bool { return p.rec.ReleaseOf(region, number) != nil })
+	case ours || release.Force != "":
+		return nil
 	}
-	release := p.current()
-	if release.Force != "" {
-		return false, nil
-	}
-	v, err := versions.Match(ctx, p.lambda(region), p.spec.Name, existing[:min(len(existing), maxAdoptable)], release.SHA256)
-	if v == nil {
-		return false, err
-	}
-	p.rec.Adopt(release, region, v)
-	return true, nil
+	return existing[:min(len(existing), maxAdoptable)]
 }
 
 // afterPublish reports a new version, and clears up after it.

@@ -197,6 +197,9 @@ func (z *zipStore) fetchRelease(ctx context.Context, release *state.Release) (*t
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	if release.ETag == "" {
+		return nil, fmt.Errorf("%w that someone else published is left", errNoCopy)
+	}
 	return nil, problem.WithAdvice(fmt.Errorf("%w with ETag %s is left", errNoCopy, release.ETag),
 		"upload it again and run %s", problem.Run("publish --force", z.spec.Name))
 }

@@ -35,7 +35,7 @@ func mergeRollbacks(earlier, later layer.Result) layer.Result {
 	case later.Hold == nil:
 		return earlier
 	default:
-		later.Hold.Repeated = earlier.Hold.Repeated
+		later.Hold.Repeated, later.Hold.PassedOver = earlier.Hold.Repeated, earlier.Hold.PassedOver
 	}
 	return later
 }

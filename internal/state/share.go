@@ -50,5 +50,8 @@ func (l *Layer) SharedIn() []string {
 }
 
 func (l *Layer) laterFormats() []format {
-	return []format{{needed: len(l.SharedIn()) > 0, migrate: onlyAddsFields}}
+	return []format{
+		{needed: len(l.SharedIn()) > 0, migrate: onlyAddsFields},
+		{needed: l.hasForeign(), migrate: onlyAddsFields},
+	}
 }

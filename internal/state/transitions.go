@@ -82,6 +82,13 @@ func (l *Layer) RollBack(target *Release, number int64, reason string) {
 	}
 }
 
+// NotePassedOver adds to the history the deleted versions that a rollback goes past, if any.
+func (l *Layer) NotePassedOver(numbers []int64) {
+	if len(numbers) > 0 {
+		l.History.Add("passed over %s, down to version %d", text.Count(len(numbers), "deleted version"), slices.Min(numbers))
+	}
+}
+
 // Resume ends a hold, if there is one.
 func (l *Layer) Resume() {
 	if !l.Held {

@@ -16,7 +16,11 @@ import (
 
 // Published prints a layer's ARNs after a publish, or why its zip was refused.
 func (p *Printer) Published(published service.Published, home string) error {
-	if published.Unchanged {
+	switch pending := published.Pending; {
+	case pending != nil:
+		p.logf("%s: the zip is unchanged, but settings are pending: %s. To publish them, run %s.",
+			published.Layer, strings.Join(pending.Settings, ", "), p.Target.Format(pending.Command))
+	case published.Unchanged:
 		p.logf("%s: unchanged", published.Layer)
 	}
 	if published.Changes != "" {
@@ -82,6 +86,13 @@ func (p *Printer) RolledBack(r service.RolledBack, home string) error {
 }
 
 func (p *Printer) logHold(name string, hold *layer.Hold) {
+	if len(hold.PassedOver) > 0 {
+		numbers := each(hold.PassedOver, func(number int64) string { return fmt.Sprint(number) })
+		p.logf("Passed over %s: %s.", text.Count(len(numbers), "deleted version"), strings.Join(numbers, ", "))
+	}
+	if hold.Adopted && !hold.Repeated {
+		p.logf("restock did not publish version %d, and will never delete it.", hold.Version)
+	}
 	held := "held"
 	if hold.Repeated {
 		held = "already held"

@@ -55,13 +55,17 @@ type inventory struct {
 	deleted map[string]bool // by ARN
 }
 
-// planPrune returns the versions beyond the number to keep, oldest first.
+// planPrune returns, oldest first, restock's versions beyond the number to keep, and every adopted one.
 func (inv inventory) planPrune(r Retention) []candidate {
 	var plan []candidate
 	newer := map[string]int{} // by region
 	for _, release := range slices.Backward(inv.Releases) {
 		for _, region := range slices.Backward(slices.Sorted(maps.Keys(release.Versions))) {
 			if !inv.exists(release, region) {
+				continue
+			}
+			if release.Versions[region].Adopted {
+				plan = append(plan, candidate{release, region, Reason{Code: Adopted}})
 				continue
 			}
 			if newer[region] >= r.Keep {

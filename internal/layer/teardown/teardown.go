@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -60,18 +59,23 @@ type Teardown struct {
 
 // Prune deletes the old versions that nothing needs. It deletes none unless it can count them all.
 func (t *Teardown) Prune(ctx context.Context, r Retention) error {
-	if r.Keep <= 0 || len(t.Record.Releases) <= r.Keep {
+	if r.Keep <= 0 {
 		return nil
 	}
 	inv := inventory{t.Record, map[string]bool{}}
 	for _, region := range r.Regions {
-		deleted, err := versions.Deleted(ctx, t.Lambda(region), t.Record, region)
+		deleted, err := t.survey(ctx, region)
 		if err != nil {
 			return fmt.Errorf("the versions in %s cannot be counted: %w", region, err)
 		}
 		maps.Copy(inv.deleted, deleted)
 	}
-	t.forgetDeleted(inv.deleted)
+	for _, region := range t.Record.RegionsUsed() {
+		if !slices.Contains(r.Regions, region) {
+			_, _ = t.listDropped(ctx, region) // nothing is deleted there, so it need not be counted
+		}
+	}
+	t.forgetDeleted(ctx, inv.deleted)
 	for _, c := range inv.planPrune(r) {
 		number := c.release.Versions[c.region].Number
 		gone, err := t.removeVersion(ctx, c)
@@ -113,7 +117,7 @@ func (t *Teardown) RemoveRegion(ctx context.Context, region string) error {
 		}
 	}
 	// If Lambda will not list the versions, all on record are tried: deleting one that is gone does no harm.
-	deleted, err := versions.Deleted(ctx, t.Lambda(region), t.Record, region)
+	deleted, err := t.survey(ctx, region)
 	if retry.AsLater(ctx, err) != nil {
 		return err
 	}
@@ -137,13 +141,17 @@ func (t *Teardown) SpareRegion(ctx context.Context, region string) {
 	if t.Record.MayHavePointer(region) {
 		t.report(Part{Kind: Pointer, Name: t.Pointer(region).Name, Region: region, Reason: reason})
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	listed, err := versions.List(ctx, t.Lambda(region), t.Record.Name)
+	listed, err := t.listDropped(ctx, region)
 	for _, release := range t.Record.Releases {
-		if v := release.Versions[region]; v != nil && (err != nil || slices.Contains(listed, v.Number)) {
-			t.report(Part{Kind: Version, Name: v.ARN, Region: region, Reason: reason})
+		v := release.Versions[region]
+		if v == nil || err == nil && listed[v.Number] == "" {
+			continue
 		}
+		part := Part{Kind: Version, Name: v.ARN, Region: region, Reason: reason}
+		if v.Adopted {
+			part.Reason = Reason{Code: Adopted}
+		}
+		t.report(part)
 	}
 }
 
@@ -197,22 +205,6 @@ func (t *Teardown) settlePublish(ctx context.Context, region string) error {
 		return nil
 	}
 	return err
-}
-
-// forgetDeleted takes the versions that someone else deleted off the record. It leaves the current
-// release's, which the sweep repairs, and those that were rolled back, which a resume must recognise.
-func (t *Teardown) forgetDeleted(deleted map[string]bool) {
-	rec := t.Record
-	for _, release := range rec.Releases {
-		if release.ID == rec.Current || rec.WasRolledBack(release) {
-			continue
-		}
-		for _, region := range slices.Sorted(maps.Keys(release.Versions)) {
-			if deleted[release.Versions[region].ARN] {
-				rec.ForgetDeleted(release, region)
-			}
-		}
-	}
 }
 
 // removeVersion deletes a version unless it is spared, and reports whether it goes.

@@ -8,8 +8,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -21,7 +23,15 @@ import (
 
 // List returns a layer's version numbers, highest first.
 func List(ctx context.Context, client *lambda.Client, layer string) ([]int64, error) {
-	var numbers []int64
+	arns, err := ListARNs(ctx, client, layer)
+	numbers := slices.Sorted(maps.Keys(arns)) // Lambda promises no order
+	slices.Reverse(numbers)
+	return numbers, err
+}
+
+// ListARNs returns the ARNs of a layer's versions, by number.
+func ListARNs(ctx context.Context, client *lambda.Client, layer string) (map[int64]string, error) {
+	arns := map[int64]string{}
 	pages := lambda.NewListLayerVersionsPaginator(client, &lambda.ListLayerVersionsInput{
 		LayerName: &layer, MaxItems: new(int32(50)),
 	})
@@ -31,12 +41,10 @@ func List(ctx context.Context, client *lambda.Client, layer string) ([]int64, er
 			return nil, fmt.Errorf("listing the versions of %s: %w", layer, err)
 		}
 		for _, v := range page.LayerVersions {
-			numbers = append(numbers, v.Version)
+			arns[v.Version] = aws.ToString(v.LayerVersionArn)
 		}
 	}
-	slices.Sort(numbers) // Lambda promises no order
-	slices.Reverse(numbers)
-	return numbers, nil
+	return arns, nil
 }
 
 // Get returns a version, or nil if it does not exist.
@@ -51,20 +59,14 @@ func Get(ctx context.Context, client *lambda.Client, layer string, number int64)
 	return out, nil
 }
 
-// Deleted returns the ARNs of the versions that are on record in a region, and that Lambda no longer has.
-// A listing may lag behind a publish, so it asks again for each version that is not listed.
-func Deleted(ctx context.Context, client *lambda.Client, layer *state.Layer, region string) (map[string]bool, error) {
-	if !slices.ContainsFunc(layer.Releases, func(r *state.Release) bool { return r.Versions[region] != nil }) {
-		return nil, nil
-	}
-	listed, err := List(ctx, client, layer.Name)
-	if err != nil {
-		return nil, err
-	}
+// Deleted returns the ARNs of the versions that are on record in the client's region, and that Lambda no longer has.
+// Listed is what ListARNs returned. It may lag behind a publish, so Deleted asks again for each version that it lacks.
+func Deleted(ctx context.Context, client *lambda.Client, layer *state.Layer, listed map[int64]string) (map[string]bool, error) {
+	region := client.Options().Region
 	deleted := map[string]bool{}
 	for _, release := range layer.Releases {
 		v := release.Versions[region]
-		if v == nil || slices.Contains(listed, v.Number) {
+		if v == nil || listed[v.Number] != "" {
 			continue
 		}
 		found, err := Get(ctx, client, layer.Name, v.Number)
@@ -109,6 +111,15 @@ func Settings(v *lambda.GetLayerVersionOutput) config.Settings {
 		Description: aws.ToString(v.Description), License: aws.ToString(v.LicenseInfo),
 		Runtimes: sortedNames(v.CompatibleRuntimes), Architectures: sortedNames(v.CompatibleArchitectures),
 	}
+}
+
+// Created returns when a version that Get returned was published, or the present if Lambda's date cannot be read.
+func Created(v *lambda.GetLayerVersionOutput) time.Time {
+	at, err := time.Parse("2006-01-02T15:04:05Z0700", aws.ToString(v.CreatedDate))
+	if err != nil {
+		return state.Now()
+	}
+	return at.UTC().Truncate(time.Second)
 }
 
 func sortedNames[T ~string](values []T) []string {

@@ -37,6 +37,8 @@ const (
 	StillShared     Code = "still-shared"
 	SettingsChanged Code = "settings-changed"
 	NoZip           Code = "no-zip"
+	RunsRolledBack  Code = "runs-rolled-back" // Items are the functions and aliases
+	UsersUnknown    Code = "users-unknown"    // who runs what was rolled back, in the region in Items
 )
 
 // The codes of a repository, at home or in a further region.
@@ -110,6 +112,12 @@ type Finding struct {
 	Held                       bool
 	Since, Until               time.Time
 
+	// Functions counts those that run a layer version that was rolled back, and Rollouts move them.
+	// Weighted is set if one does so through an alias that splits its traffic.
+	Functions int
+	Rollouts  []problem.Command
+	Weighted  bool
+
 	// Command helps with the finding, and Rollback goes back to a good image. Either may be zero.
 	Command, Rollback problem.Command
 }
@@ -132,6 +140,9 @@ func (f Finding) Kind() Kind {
 	}
 	if f.Problem != nil {
 		k.failure, k.problem = "", f.Problem.Kind()
+	}
+	if len(f.Rollouts) > 0 {
+		k.text = f.Name // each layer's commands must be shown
 	}
 	if f.Unreadable != nil {
 		k.failure = f.Unreadable.Problem

@@ -48,10 +48,9 @@ func (r *Report) readLayers(ctx context.Context, d *service.Deployment, only str
 		unread[name] = bad
 		byName[name] = &state.Layer{Name: name}
 	}
+	maps.DeleteFunc(byName, func(name string, _ *state.Layer) bool { return only != "" && only != name })
+	rolledBack := readRolledBackUse(ctx, d, slices.Collect(maps.Values(byName)))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if only != "" && only != name {
-			continue
-		}
 		rec := byName[name]
 		r.add(name, lostRecord(LayerRecordLost, state.LayerKey(name), rec.Header, problem.Run("publish", name))...)
 		row := layerRow(rec)
@@ -66,6 +65,12 @@ func (r *Report) readLayers(ctx context.Context, d *service.Deployment, only str
 			}
 		default:
 			row.State = r.add(name, r.layerFindings(rec, cfg, storedETag)...)
+		}
+		for _, f := range rolledBack.findings(rec) {
+			r.add(name, f)
+			if row.State == "ok" && f.NeedsPerson {
+				row.State = f.State
+			}
 		}
 		if row.State == "ok" && rec.Retired != nil {
 			row.State = "retired"

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/service/status"
 )
 
-// tagsNamed is how many of the tags that a region lacks are listed.
-const tagsNamed = 3
+// named is how many tags or functions a notice lists.
+const named = 3
 
 // A Notice is a finding in words.
 type Notice struct {
@@ -23,6 +24,8 @@ type Notice struct {
 	Problem *problem.Problem `json:"problem,omitempty"`
 	// Region is set if it is about a further region of the mirror.
 	Region string `json:"region,omitempty"`
+	// Functions counts those that run a layer version that was rolled back.
+	Functions int `json:"functions,omitempty"`
 }
 
 // A Report is a status.Report with its findings in words, as --json prints it.
@@ -43,13 +46,32 @@ func OfReport(r *status.Report, target problem.Target) *Report {
 // Of words a finding, with commands that act on target.
 func Of(f status.Finding, target problem.Target) Notice {
 	detail, do := sentences(f, format(target, f.Command), format(target, f.Rollback), target.To == "")
+	if f.Code == status.RunsRolledBack {
+		detail, do = runsRolledBack(f, target)
+	}
 	if len(f.Behind) > 0 {
 		detail = "it is behind in " + someOf(f.Behind) + ": " + detail
 	}
 	if f.Region != "" {
 		detail = "in " + f.Region + ", " + detail
 	}
-	return Notice{Name: f.Name, State: f.State, Detail: detail, Do: do, NeedsPerson: f.NeedsPerson, Problem: f.Problem, Region: f.Region}
+	return Notice{
+		Name: f.Name, State: f.State, Detail: detail, Do: do, NeedsPerson: f.NeedsPerson,
+		Problem: f.Problem, Region: f.Region, Functions: f.Functions,
+	}
+}
+
+// runsRolledBack words the one finding that has any number of commands.
+func runsRolledBack(f status.Finding, target problem.Target) (detail, do string) {
+	var commands []string
+	for _, command := range f.Rollouts {
+		commands = append(commands, target.Format(command))
+	}
+	do = "run " + strings.Join(commands, ", then ")
+	if f.Weighted {
+		do += "; first end the weighted routing, since a rollout skips such an alias"
+	}
+	return "a version that was rolled back still runs in " + text.Count(f.Functions, "function") + ": " + someOf(f.Items), do
 }
 
 // format returns "" for no command.
@@ -60,9 +82,9 @@ func format(target problem.Target, c problem.Command) string {
 	return target.Format(c)
 }
 
-func someOf(tags []string) string {
-	if len(tags) <= tagsNamed {
-		return strings.Join(tags, ", ")
+func someOf(names []string) string {
+	if len(names) <= named {
+		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(tags[:tagsNamed], ", "), len(tags)-tagsNamed)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
 }

@@ -72,6 +72,9 @@ func sentences(f status.Finding, command, rollback string, scheduled bool) (deta
 		return "it was dropped, and is still shared in " + regions, "wait for the sweep; if this stays, read layer-publisher's log"
 	case status.SettingsChanged:
 		return "its settings have changed since the current version", "upload a zip, or run " + command
+	case status.UsersUnknown:
+		return "who runs a version that was rolled back is unknown in " + regions + ": " + f.Failure,
+			"fix the cause, or have someone with the rights run " + command
 	case status.NoZip:
 		return "there is no zip yet", "upload one to " + f.Location
 
@@ -175,7 +178,7 @@ func tooYoung(f status.Finding) string {
 func partBlocked(f status.Finding) string {
 	detail := fmt.Sprintf("upstream's %s is kept out, since it contains the blocked %s", f.Upstream, f.BlockedBy)
 	if f.Previous != "" {
-		detail += ", which was deleted with " + f.Previous
+		detail += ", which was blocked with " + f.Previous
 	}
 	if f.Digest == "" {
 		detail += "; the tag serves nothing"
