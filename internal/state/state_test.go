@@ -109,7 +109,7 @@ func TestALeaseEndsAtItsHoldersDeadline(t *testing.T) {
 func TestADamagedOrNewerRecordIsRefusedByName(t *testing.T) {
 	layer := func(fields string) string { return `{"version": 1, "name": "a", ` + fields + `}` }
 	for content, want := range map[string]string{
-		`{"version": 99, "releases": "another shape"}`: "has format 99 and this restock reads up to 2; upgrade restock",
+		`{"version": 99, "releases": "another shape"}`: "has format 99 and this restock reads up to 3; upgrade restock",
 		`{"a": 1}`:                  "not a restock record (it has no version); restore it",
 		``:                          "not a restock record",
 		`null`:                      "it has no version",
