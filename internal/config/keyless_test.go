@@ -27,6 +27,14 @@ func TestAKeylessSignerAdmitsSomeoneAndNotEveryone(t *testing.T) {
 		{signer: onGoogle, key: "identity", want: anyone, values: []string{
 			`.*`, `.+@.+`, `me@.*`, `.*example\.com`, `.*@gmail\.com`, `https://github\.com/.*`, `.*@.*\.iam\.gserviceaccount\.com`,
 		}},
+		{signer: "issuer: 'https://oidc.example.com'", key: "identity", want: anyone, values: []string{
+			`spiffe://.*`, `spiffe://[^/]+/ns/prod/sa/ci`, `spiffe://[a-z]+/ci`, `spiffe://example\.com.*`, `spiffe://.*\.example\.com/.*`,
+			`other://.+`, `https://[^/]+\.de/ci`, `.*/sa/ci`, `ci!.*`, `.*@.*\.de`, `ci@build\.\w+\.com`,
+		}},
+		{signer: "issuer: 'https://oidc.example.com'", key: "identity", values: []string{
+			`spiffe://example\.com/.*`, `spiffe://[^/]+\.example\.com/ci`, `spiffe://prod/.*`, `.*!example\.com`,
+			`https://kubernetes\.io/namespaces/.*`,
+		}},
 		{signer: onGitHub, key: "identity", values: []string{
 			`https://github\.com/acme/.*`, `^https://github.com/(acme|other)/.+$`, `(?i)https://github\.com/Acme/app/.*`,
 			`https://github\.com/acme/app/\.github/workflows/release\.yml@refs/tags/v\d+\.\d+`,

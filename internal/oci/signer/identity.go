@@ -7,7 +7,8 @@ import (
 
 // The characters of the parts of an identity.
 const (
-	inLabel    = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+	letters    = "abcdefghijklmnopqrstuvwxyz"
+	inLabel    = letters + "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 	inSegment  = inLabel + ".+"
 	inPath     = inSegment + "/"
 	inIdentity = inPath + "@:!#$%&'()*,;=?[]^`{|}~ "
@@ -18,9 +19,10 @@ var publicBuilders = map[string]string{
 	"https://token.actions.githubusercontent.com": "https://github.com/",
 	"https://gitlab.com":                          "https://gitlab.com/",
 	"https://agent.buildkite.com":                 "https://buildkite.com/",
+	"https://oidc.codefresh.io":                   "https://g.codefresh.io/",
 }
 
-// Anyone can get an address at publicMailboxes, and a domain under publicDomains.
+// Anyone can get an address at publicMailboxes, and a domain under publicDomains or a country's.
 var (
 	publicMailboxes = []string{"gmail.com", "outlook.com", "hotmail.com", "users.noreply.github.com"}
 	publicDomains   = []string{"com", "org", "net", "io", "dev", "iam.gserviceaccount.com"}
@@ -33,7 +35,8 @@ func IsGitHub(issuer string) bool { return strings.HasPrefix(issuer, "https://to
 func (s search) stranger() search { return s.anyOf(inLabel).text("qzxj").anyOf(inLabel) }
 
 // AdmitsAnyone reports whether the pattern matches an identity that anyone could get:
-// one whose account, domain or public mailbox is left open.
+// one whose account, domain or public mailbox is left open. The domain is that of an
+// address, of a user name, or of a URI with any scheme, such as a SPIFFE ID.
 func (p *Pattern) AdmitsAnyone(issuer string) bool {
 	start := p.search()
 	for builder, site := range publicBuilders {
@@ -46,9 +49,28 @@ func (p *Pattern) AdmitsAnyone(issuer string) bool {
 			return true
 		}
 	}
-	anyMailbox, anyDomain := start.stranger().text("@"), start.anyOf(inSegment).text("@").stranger().text(".")
-	return slices.ContainsFunc(publicMailboxes, func(domain string) bool { return anyMailbox.text(domain).matches() }) ||
-		slices.ContainsFunc(publicDomains, func(domain string) bool { return anyDomain.text(domain).matches() })
+	anyMailbox := start.stranger().text("@")
+	if slices.ContainsFunc(publicMailboxes, func(domain string) bool { return anyMailbox.text(domain).matches() }) {
+		return true
+	}
+	addresses := start.anyOf(inSegment).oneOf("@!").strangersDomains()
+	authority := start.someOf(inSegment).text("://")
+	hosts := append(authority.strangersDomains(), authority.stranger()) // a trust domain needs no dot
+	withAnyPath := func(host search) bool { return host.matches() || host.text("/").anyOf(inPath+":").matches() }
+	return slices.ContainsFunc(addresses, search.matches) || slices.ContainsFunc(hosts, withAnyPath)
+}
+
+// strangersDomains reads each kind of domain that anyone can register, with any subdomain.
+func (s search) strangersDomains() []search {
+	var domains []search
+	for _, parent := range []search{s, s.someOf(inSegment).text(".")} {
+		name := parent.stranger().text(".")
+		domains = append(domains, name.oneOf(letters).oneOf(letters))
+		for _, public := range publicDomains {
+			domains = append(domains, name.text(public))
+		}
+	}
+	return domains
 }
 
 // AdmitsNobody reports whether the pattern matches only the start or the end of the issuer's identities.
