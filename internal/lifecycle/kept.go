@@ -73,7 +73,7 @@ func (h *Handler) Kept(ctx context.Context, deployment *state.Handle[state.Deplo
 	}
 	items, err := mapEach(ctx, book.places(), func(p place) (Item, error) {
 		repo, standing, err := h.lookUp(ctx, p)
-		if standing != Owned {
+		if standing != ecr.Owned {
 			return Item{}, h.inRegion(p.region, err)
 		}
 		note := cmp.Or(repo.Tags[keptTag], "retained, or kept with no reason in its tags")

@@ -90,7 +90,6 @@ func (l *ledger) expect(names []string, want spec) {
 	}
 	for _, p := range placesOf(want.regions, names) {
 		l.setPolicies(p, want.policies.pending(l.policies(p)))
-		l.setSettings(p, want.settings.pending(l.settings(p)))
 	}
 }
 

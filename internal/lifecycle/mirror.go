@@ -151,7 +151,7 @@ func (d *destroy) removeRepositories(ctx context.Context, places []place) (map[p
 // repository deletes or keeps one, unless that takes an answer from upstream.
 func (d *destroy) repository(ctx context.Context, p place) (outcome, error) {
 	repo, standing, err := d.lookUp(ctx, p)
-	if standing != Owned {
+	if standing != ecr.Owned {
 		return outcome{gone: err == nil}, err
 	}
 	item := Item{Kind: "repository", Name: d.label(p), Goes: config.DeletesRepositories(d.props.MirrorOnDestroy)}

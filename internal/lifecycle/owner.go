@@ -11,47 +11,22 @@ import (
 	"github.com/restock/restock/internal/state"
 )
 
-// A Standing says whose a repository is. A record says where to look, but only the repository's tag decides.
-type Standing string
-
-// The standings.
-const (
-	Absent  Standing = "absent"  // a deploy creates it
-	Owned   Standing = "owned"   // by this deployment
-	Unowned Standing = "unowned" // by any deployment, so it can be adopted
-	Taken   Standing = "taken"   // by another deployment
-)
-
-// Refused reports whether a deploy fails on such a repository.
-func (s Standing) Refused() bool { return s == Unowned || s == Taken }
-
 // lookUp returns a repository and its standing. With an error, the standing is "".
-func (h *Handler) lookUp(ctx context.Context, p place) (ecr.Repository, Standing, error) {
-	repo, err := h.repos(p.region).Describe(ctx, p.name)
-	switch owner := repo.Tags[state.OwnerTag]; {
-	case errors.Is(err, ecr.ErrNotFound):
-		return repo, Absent, nil
-	case err != nil:
-		return repo, "", err
-	case owner == h.env.Name:
-		return repo, Owned, nil
-	case owner == "":
-		return repo, Unowned, nil
-	}
-	return repo, Taken, nil
+func (h *Handler) lookUp(ctx context.Context, p place) (ecr.Repository, ecr.Standing, error) {
+	return h.repos(p.region).LookUp(ctx, p.name, h.env.Name)
 }
 
 // owns reports whether a repository exists and is this deployment's.
 func (h *Handler) owns(ctx context.Context, p place) (bool, error) {
 	_, standing, err := h.lookUp(ctx, p)
-	return standing == Owned, err
+	return standing == ecr.Owned, err
 }
 
 // describeOurs fails unless the repository exists and is this deployment's.
 func (h *Handler) describeOurs(ctx context.Context, p place) (ecr.Repository, error) {
 	repo, standing, err := h.lookUp(ctx, p)
 	switch {
-	case standing == Absent:
+	case standing == ecr.Absent:
 		return repo, fmt.Errorf("looking up the repository %s: %w", p.name, ecr.ErrNotFound)
 	case standing.Refused():
 		return repo, &refusal{name: p.name, owner: repo.Tags[state.OwnerTag]}

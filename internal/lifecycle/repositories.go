@@ -64,53 +64,81 @@ func (h *Handler) ensureRepositories(ctx context.Context, req *request, places [
 		}
 	}
 	for batch := range slices.Chunk(undone, batchSize) {
-		createdBefore := slices.Clone(req.Created)
-		applied, err := mapEach(ctx, batch, func(i int) (*state.Settings, error) {
-			applied, err := h.ensureRepository(ctx, places[i], want, book, &req.Created[i])
-			if err != nil {
-				return nil, h.inRegion(places[i].region, err)
+		// A second pass takes the repositories whose changes the first has put on record.
+		for todo := slices.Clone(batch); len(todo) > 0; todo = slices.DeleteFunc(todo, func(i int) bool { return req.Done[i] }) {
+			if err := h.ensureBatch(ctx, req, places, todo, want, book, checkpoint); err != nil {
+				return err
 			}
-			return &applied, nil
-		})
-		if !slices.Equal(createdBefore, req.Created) {
-			req.LastCreated = time.Now()
-		}
-		for n, i := range batch {
-			if applied[n] != nil {
-				book.setSettings(places[i], *applied[n])
-			}
-		}
-		if unsaved := checkpoint(); unsaved != nil {
-			return retry.Join(ctx, err, unsaved)
-		}
-		for n, i := range batch {
-			req.Done[i] = applied[n] != nil
-		}
-		if err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
+// ensureBatch makes one pass over the places at some indexes, and marks those that are done.
+func (h *Handler) ensureBatch(ctx context.Context, req *request, places []place, batch []int, want spec, book *ledger,
+	checkpoint func() error) error {
+	createdBefore := slices.Clone(req.Created)
+	steps, err := mapEach(ctx, batch, func(i int) (*progress, error) {
+		step, err := h.ensureRepository(ctx, places[i], want, book, &req.Created[i])
+		if err != nil {
+			return nil, h.inRegion(places[i].region, err)
+		}
+		return &step, nil
+	})
+	if !slices.Equal(createdBefore, req.Created) {
+		req.LastCreated = time.Now()
+	}
+	for n, i := range batch {
+		switch {
+		case req.Created[i]: // also if its policies failed
+			book.setSettings(places[i], want.settings.created())
+		case steps[n] != nil:
+			book.setSettings(places[i], steps[n].settings)
+		}
+	}
+	if unsaved := checkpoint(); unsaved != nil {
+		return retry.Join(ctx, err, unsaved)
+	}
+	for n, i := range batch {
+		req.Done[i] = steps[n] != nil && steps[n].done
+	}
+	return err
+}
+
+// progress is how far one repository has come. If it is not done, its settings must be saved before it goes on.
+type progress struct {
+	settings state.Settings
+	done     bool
+}
+
 // ensureRepository creates or adopts one. Created outlasts the attempt, since
 // a new repository's tags cannot be read at once.
-func (h *Handler) ensureRepository(ctx context.Context, p place, want spec, book *ledger, created *bool) (state.Settings, error) {
+func (h *Handler) ensureRepository(ctx context.Context, p place, want spec, book *ledger, created *bool) (progress, error) {
 	if !*created {
 		found, err := h.createOrAdopt(ctx, p, want.settings)
 		if err != nil {
-			return state.Settings{}, err
+			return progress{}, err
 		}
 		if found != nil {
-			if err := h.applyPolicies(ctx, p, want.policies, book.policies(p)); err != nil {
-				return state.Settings{}, err
-			}
-			return h.applySettings(ctx, p.region, *found, want.settings, book.settings(p))
+			return h.updateRepository(ctx, p, *found, want, book)
 		}
 		*created = true
 	}
 	// The book is not asked: it may tell of one that was deleted by hand.
-	return want.settings.applied(), h.applyPolicies(ctx, p, want.policies, state.Policies{})
+	return progress{done: true}, h.applyPolicies(ctx, p, want.policies, state.Policies{})
+}
+
+// updateRepository changes no setting until the book has what it was before.
+func (h *Handler) updateRepository(ctx context.Context, p place, repo ecr.Repository, want spec, book *ledger) (progress, error) {
+	have := book.settings(p)
+	if pending := want.settings.pending(repo, have); !pending.Equal(have) {
+		return progress{settings: pending}, nil
+	}
+	if err := h.applyPolicies(ctx, p, want.policies, book.policies(p)); err != nil {
+		return progress{}, err
+	}
+	applied, err := h.applySettings(ctx, p.region, repo, want.settings, have)
+	return progress{settings: applied, done: true}, err
 }
 
 // createOrAdopt returns the repository if it was there already. It fails if that is not this deployment's.

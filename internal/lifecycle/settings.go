@@ -30,15 +30,53 @@ func (s settings) forNew(owner, region string) ecr.Settings {
 	return created
 }
 
-// pending adds what is about to be put to what restock has put before.
-func (s settings) pending(have state.Settings) state.Settings {
-	have.Tags = sortedSet(slices.AppendSeq(slices.Clone(have.Tags), maps.Keys(s.Tags)))
-	have.Scan = have.Scan || aws.ToBool(s.ScanOnPush)
+// pending adds to a repository's record what is about to be changed, and how it was.
+// What the repository has already is its user's, and stays off the record.
+func (s settings) pending(repo ecr.Repository, have state.Settings) state.Settings {
+	keys, replaced := slices.Clone(have.Tags), map[string]string{}
+	maps.Copy(replaced, have.Replaced)
+	for key, value := range s.Tags {
+		old, tagged := repo.Tags[key]
+		if slices.Contains(have.Tags, key) || tagged && old == value {
+			continue
+		}
+		keys = append(keys, key)
+		if tagged {
+			replaced[key] = old
+		}
+	}
+	have.Tags, have.Replaced = sortedSet(keys), replaced
+	if s.ScanOnPush != nil && *s.ScanOnPush != repo.ScanOnPush && !have.Scan && !have.ScanWasOn {
+		have.Scan, have.ScanWasOn = !repo.ScanOnPush, repo.ScanOnPush
+	}
 	return have
 }
 
-// applied is the record of a repository that has the settings.
-func (s settings) applied() state.Settings { return s.pending(state.Settings{}) }
+// created is the record of a repository that was created with the settings.
+func (s settings) created() state.Settings { return s.pending(ecr.Repository{}, state.Settings{}) }
+
+// withdraw takes what is no longer configured off a record. It also returns the tags to remove, and those to put back.
+func (s settings) withdraw(have state.Settings) (left state.Settings, remove []string, restore map[string]string) {
+	left.Replaced, restore = map[string]string{}, map[string]string{}
+	for _, key := range have.Tags {
+		_, configured := s.Tags[key]
+		old, replaced := have.Replaced[key]
+		switch {
+		case configured && replaced:
+			left.Tags, left.Replaced[key] = append(left.Tags, key), old
+		case configured:
+			left.Tags = append(left.Tags, key)
+		case replaced:
+			restore[key] = old
+		default:
+			remove = append(remove, key)
+		}
+	}
+	if s.ScanOnPush != nil {
+		left.Scan, left.ScanWasOn = have.Scan, have.ScanWasOn
+	}
+	return left, remove, restore
+}
 
 // encryptionDiffers says how a repository's encryption is not the configured one, or returns "".
 func (s settings) encryptionDiffers(repo ecr.Repository, region string) string {
@@ -61,7 +99,10 @@ func (s settings) encryptionDiffers(repo ecr.Repository, region string) string {
 
 // scanChange returns a repository's new setting of scan on push, or nil if it stays.
 func (s settings) scanChange(repo ecr.Repository, have state.Settings) *bool {
-	on, managed := aws.ToBool(s.ScanOnPush), s.ScanOnPush != nil || have.Scan
+	on, managed := have.ScanWasOn, have.Scan || have.ScanWasOn
+	if s.ScanOnPush != nil {
+		on, managed = *s.ScanOnPush, true
+	}
 	if !managed || on == repo.ScanOnPush {
 		return nil
 	}
@@ -71,13 +112,14 @@ func (s settings) scanChange(repo ecr.Repository, have state.Settings) *bool {
 // applySettings brings a repository that exists up to date, and returns its record.
 // It undoes only what restock did, and never touches the encryption.
 func (h *Handler) applySettings(ctx context.Context, region string, repo ecr.Repository, want settings, have state.Settings) (state.Settings, error) {
-	client, applied := h.repos(region), want.applied()
-	withdrawn := slices.DeleteFunc(slices.Clone(have.Tags), func(key string) bool { return slices.Contains(applied.Tags, key) })
+	client := h.repos(region)
+	applied, remove, put := want.withdraw(have)
+	maps.Copy(put, want.Tags)
 	// Removing comes first, to make room.
-	if err := client.Untag(ctx, repo, append(withdrawn, keptTag)); err != nil {
+	if err := client.Untag(ctx, repo, append(remove, keptTag)); err != nil {
 		return have, err
 	}
-	if err := client.Tag(ctx, repo, want.Tags); err != nil {
+	if err := client.Tag(ctx, repo, put); err != nil {
 		return have, err
 	}
 	if on := want.scanChange(repo, have); on != nil {

@@ -129,3 +129,23 @@ func TestRepositoriesThatAreHandedOverAreNotFilledAgain(t *testing.T) {
 		Equal(t, "the tag after upstream moves", w.Mirror().Pull("kept:1"), moved)
 	})
 }
+
+func TestWithdrawnSettingsGoBackToWhatTheUserHad(t *testing.T) {
+	for _, scan := range []string{"true", "false"} {
+		Run(t, func(t *testing.T, w *World) {
+			Must(ecrIn(w, Home).CreateRepository(t.Context(), &ecr.CreateRepositoryInput{
+				RepositoryName: new("kept"), ImageScanningConfiguration: &types.ImageScanningConfiguration{ScanOnPush: true},
+			}))(t)
+			for key, value := range map[string]string{"restock:name": "restock", "same": "a", "changed": "theirs"} {
+				tagByHand(w, Home, "kept", key, value)
+			}
+			before := settingsOfKept(w, Home)
+			for _, value := range []string{"b", "c"} {
+				OK(t, update(w, onlyKept, "repositories: {scanOnPush: "+scan+", tags: {same: a, added: x, changed: "+value+"}}"))
+				Equal(t, "the changed tag", settingsOfKept(w, Home).Tags["changed"], value)
+			}
+			OK(t, update(w, onlyKept, "repositories: {}"))
+			Equal(t, "after scanOnPush: "+scan, settingsOfKept(w, Home), before)
+		})
+	}
+}

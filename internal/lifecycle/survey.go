@@ -17,8 +17,8 @@ type Repository struct {
 	Name   string `json:"repository"`
 	Region string `json:"region"`
 	// Standing is "" if it could not be looked up. Owner is the deployment that has it, if any.
-	Standing Standing `json:"standing,omitempty"`
-	Owner    string   `json:"owner,omitempty"`
+	Standing ecr.Standing `json:"standing,omitempty"`
+	Owner    string       `json:"owner,omitempty"`
 	// Adopted is set if this command has tagged it.
 	Adopted bool `json:"adopted,omitempty"`
 	// Forecast is made for those that were unowned.
@@ -77,7 +77,7 @@ func (s *Survey) lookUp(ctx context.Context, r *Repository) error {
 
 // Adoptable returns the unowned repositories with which nothing has failed.
 func (s *Survey) Adoptable() []*Repository {
-	return slices.DeleteFunc(slices.Clone(s.Repositories), func(r *Repository) bool { return r.Standing != Unowned || r.Problem != nil })
+	return slices.DeleteFunc(slices.Clone(s.Repositories), func(r *Repository) bool { return r.Standing != ecr.Unowned || r.Problem != nil })
 }
 
 // Adopt tags the adoptable repositories as this deployment's.
@@ -85,13 +85,13 @@ func (s *Survey) Adopt(ctx context.Context) {
 	h := s.handler
 	s.visit(ctx, s.Adoptable(), func(r *Repository) error {
 		// ECR has no conditional write, so the owner is read again just before it.
-		if err := s.lookUp(ctx, r); err != nil || r.Standing != Unowned {
+		if err := s.lookUp(ctx, r); err != nil || r.Standing != ecr.Unowned {
 			return err
 		}
 		if err := h.repos(r.Region).Tag(ctx, r.found, map[string]string{state.OwnerTag: h.env.Name}); err != nil {
 			return err
 		}
-		r.Standing, r.Owner, r.Adopted = Owned, h.env.Name, true
+		r.Standing, r.Owner, r.Adopted = ecr.Owned, h.env.Name, true
 		return nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/lifecycle"
+	"github.com/restock/restock/internal/oci/ecr"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/service"
 )
@@ -17,7 +18,7 @@ func only(all repositories, keep func(*lifecycle.Repository) bool) repositories 
 	return slices.DeleteFunc(slices.Clone(all), func(r *lifecycle.Repository) bool { return !keep(r) })
 }
 
-func withStanding(all repositories, standing lifecycle.Standing) repositories {
+func withStanding(all repositories, standing ecr.Standing) repositories {
 	return only(all, func(r *lifecycle.Repository) bool { return r.Standing == standing && r.Problem == nil })
 }
 
@@ -48,7 +49,7 @@ func (l repositoryList) byRegion(heading string, all repositories) []string {
 // taken tells of those that other deployments own.
 func (l repositoryList) taken(heading string, all repositories) []string {
 	var lines []string
-	for _, group := range groupBy(withStanding(all, lifecycle.Taken), func(r *lifecycle.Repository) string { return r.Owner }) {
+	for _, group := range groupBy(withStanding(all, ecr.Taken), func(r *lifecycle.Repository) string { return r.Owner }) {
 		why := fmt.Sprintf("owned by the restock deployment %q; choose another mirror.prefix or target", group[0].Owner)
 		lines = slices.Concat(lines, l.byRegion(heading, group), indented(why))
 	}
@@ -72,10 +73,10 @@ func (l repositoryList) failed(heading string, all repositories, target problem.
 // Adoption prints what `adopt` has found or done. It fails if a deploy would still refuse a repository after --apply.
 func (p *Printer) Adoption(a service.Adoption) error {
 	list := repositoryList{a.Region}
-	taken, failed := withStanding(a.Repositories, lifecycle.Taken), failedOf(a.Repositories)
+	taken, failed := withStanding(a.Repositories, ecr.Taken), failedOf(a.Repositories)
 	// One may have become ours or another's since its forecast.
 	adopted := only(a.Repositories, func(r *lifecycle.Repository) bool {
-		return r.Adopted || r.Standing == lifecycle.Unowned && r.Problem == nil
+		return r.Adopted || r.Standing == ecr.Unowned && r.Problem == nil
 	})
 	heading, verb := "Would adopt %s", "to adopt"
 	if a.Applied {
@@ -87,9 +88,9 @@ func (p *Printer) Adoption(a service.Adoption) error {
 		p.printLines(list.forecasts(adopted, a.OnDestroy))
 		p.printLines(list.taken("Cannot adopt %s", taken))
 		p.printLines(list.failed("Failed on %s", failed, p.Target))
-		already := only(a.Repositories, func(r *lifecycle.Repository) bool { return r.Standing == lifecycle.Owned && !r.Adopted })
+		already := only(a.Repositories, func(r *lifecycle.Repository) bool { return r.Standing == ecr.Owned && !r.Adopted })
 		p.printf("%d %s, %d owned already, %d for the deploy to create, %d of other deployments, %d failed",
-			len(adopted), verb, len(already), len(withStanding(a.Repositories, lifecycle.Absent)), len(taken), len(failed))
+			len(adopted), verb, len(already), len(withStanding(a.Repositories, ecr.Absent)), len(taken), len(failed))
 		if !a.Applied && len(adopted) > 0 {
 			p.printf("Nothing was changed. To hand them over for good, run %s.", p.Target.Command("adopt --apply"))
 		}

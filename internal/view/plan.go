@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/restock/restock/internal/base/text"
-	"github.com/restock/restock/internal/lifecycle"
+	"github.com/restock/restock/internal/oci/ecr"
 	"github.com/restock/restock/internal/problem"
 
 	"github.com/restock/restock/internal/mirror"
@@ -95,7 +95,7 @@ func planOutcome(t plan.Result, resume string) string {
 func (p *Printer) obstacleLines(planned service.Plan) []string {
 	const heading = "The deploy would refuse %s"
 	list := repositoryList{planned.Destination.Region}
-	lines := list.byRegion(heading, withStanding(planned.Obstacles, lifecycle.Unowned))
+	lines := list.byRegion(heading, withStanding(planned.Obstacles, ecr.Unowned))
 	if len(lines) > 0 {
 		advice := "there already, and not restock's; to see what a takeover would do, run " + p.Target.Command("adopt")
 		lines = append(lines, indented(advice)...)

@@ -28,11 +28,8 @@ type ecrTarget struct {
 func (t *ecrTarget) Info() Info { return Info{AWSRegion: t.region, Untags: true} }
 
 func (t *ecrTarget) CheckOwner(ctx context.Context, name, deployment string) error {
-	owner, err := t.api.Owner(ctx, name)
-	switch {
-	case errors.Is(err, ecr.ErrNotFound):
-		return nil
-	case err == nil && owner != deployment:
+	_, standing, err := t.api.LookUp(ctx, name, deployment)
+	if standing.Refused() {
 		return fmt.Errorf("the repository %s is not this deployment's, so restock deletes nothing from it", name)
 	}
 	return err
