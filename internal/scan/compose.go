@@ -80,9 +80,22 @@ func (w *walker) compose(doc *yaml.Node) {
 	w.standalone = true
 	dir := filepath.Dir(w.file)
 	p := project{root: w, reading: map[string]bool{realPath(w.file): true}, bases: map[baseKey]*composeFile{}}
-	p.add([]*composeFile{newComposeFile(w, doc, dir, processEnv().withDefaultFile(dir))})
-	built := builders{}
+	base := newComposeFile(w, doc, dir, processEnv().withDefaultFile(dir))
+	p.add([]*composeFile{base})
+	built := buildersOf(p.services)
 	for _, s := range p.services {
+		s.readImage(built)
+		if s.get("build").node != nil {
+			w.builds = append(w.builds, s.readBuild(built))
+		}
+		s.readOtherFields()
+	}
+	w.readOverrides(p.services, p.overrides(base))
+}
+
+func buildersOf(services []service) builders {
+	built := builders{}
+	for _, s := range services {
 		if s.get("build").node != nil && !s.alwaysPulls() {
 			built.add(s.get("image").text(), s.object())
 			for _, layer := range s.layers {
@@ -92,15 +105,7 @@ func (w *walker) compose(doc *yaml.Node) {
 			}
 		}
 	}
-	for _, s := range p.services {
-		s.readImage(built)
-		if s.get("build").node != nil {
-			w.builds = append(w.builds, s.readBuild(built))
-		}
-		for _, layer := range s.layers {
-			layer.in.walkOtherFields(s.path(), layer.node, func(key string) bool { return key == "image" || key == "build" })
-		}
-	}
+	return built
 }
 
 // A service is its definitions: overrides first, and what it extends last.
@@ -132,6 +137,24 @@ func (s service) alwaysPulls() bool {
 	return slices.Contains([]string{"always", "refresh", "daily", "weekly"}, policy) || strings.HasPrefix(policy, "every_")
 }
 
+// doubt says why Compose may not pull the service's image, or returns "".
+func (s service) doubt(built builders) string {
+	switch {
+	case s.alwaysPulls():
+	case s.get("build").node != nil, len(built.of(s.get("image").text())) > 0:
+		return composeBuildsIt
+	case s.get("pull_policy").text() == "never":
+		return "its `pull_policy` is never"
+	}
+	return ""
+}
+
+func (s service) readOtherFields() {
+	for _, layer := range s.layers {
+		layer.in.walkOtherFields(s.path(), layer.node, func(key string) bool { return key == "image" || key == "build" })
+	}
+}
+
 func (s service) readImage(built builders) {
 	image, hasBuild := s.get("image"), s.get("build").node != nil
 	if yamldoc.String(image.node) == "" {
@@ -142,15 +165,8 @@ func (s service) readImage(built builders) {
 		}
 		return
 	}
-	m := mention{at: wholeOf(image.node), object: s.object(), path: s.path() + ".image"}
+	m := mention{at: wholeOf(image.node), object: s.object(), path: s.path() + ".image", doubt: s.doubt(built)}
 	value, unset := image.in.expand(image.node.Line, image.node.Value)
-	switch {
-	case s.alwaysPulls():
-	case hasBuild, len(built.of(value)) > 0:
-		m.doubt = composeBuildsIt
-	case s.get("pull_policy").text() == "never":
-		m.doubt = "its `pull_policy` is never"
-	}
 	if m.doubt == "" && value != image.node.Value && len(unset) == 0 {
 		image.in.notef("%s:%d: %q is taken as %s", image.in.file, image.node.Line, image.node.Value, imageref.HideLogin(value))
 	}

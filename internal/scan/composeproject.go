@@ -188,10 +188,18 @@ func (p *project) open(key string, named composeValue, dir string, env composeEn
 		named.in.uncheckedf(named.node.Line, "`"+key+"` of "+quoted(named.node.Value), "%v; correct it, or %s", err, resolveCompose)
 		return nil
 	}
-	w := &walker{file: path, Result: Result{aliases: map[*yaml.Node]int{}}}
-	p.root.followed = append(p.root.followed, followed{file: path, found: &w.Result, whole: key == "include"})
+	return p.follow(followed{file: path, whole: key == "include"}, doc, dir, env)
+}
+
+// follow makes a file a part of the project.
+func (p *project) follow(f followed, doc *yaml.Node, dir string, env composeEnv) *composeFile {
+	w := &walker{file: f.file, Result: Result{aliases: map[*yaml.Node]int{}}}
+	f.found = &w.Result
+	p.root.followed = append(p.root.followed, f)
 	return newComposeFile(w, doc, dir, env)
 }
+
+var errEmptyFile = errors.New("it is empty")
 
 var remoteFile = regexp.MustCompile(`^(\w[\w+.-]*://|git@|github\.com/)`)
 
@@ -214,6 +222,9 @@ func (p *project) read(written, path string) (*yaml.Node, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		docs = append(docs, doc)
+	}
+	if len(docs) == 0 {
+		return nil, fmt.Errorf("%s is not one Compose document: %w", path, errEmptyFile)
 	}
 	if len(docs) != 1 || docs[0].Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("%s is not one Compose document", path)

@@ -68,7 +68,7 @@ func (r *Reader) folder(ctx context.Context, dir string) error {
 	return nil
 }
 
-// composeParts returns the real paths of the files that are read through a Compose file's `include`.
+// composeParts returns the real paths of the files that are read through a Compose file's `include`, or as its overrides.
 // Read alone, they would lack its variables and overrides.
 func composeParts(files []string) map[string]bool {
 	parts := map[string]bool{}
@@ -78,7 +78,9 @@ func composeParts(files []string) map[string]bool {
 		}
 		// The scan itself reports a file that cannot be read.
 		data, _ := text.ReadFile(file, MaxInput)
-		if !bytes.Contains(data, []byte("include")) || !composeLink.Match(data) {
+		includes := bytes.Contains(data, []byte("include")) && composeLink.Match(data)
+		overridden := bytes.Contains(data, []byte("services")) && len(overridesOf(file)) > 0
+		if !includes && !overridden {
 			continue
 		}
 		found, _ := Text(file, data)

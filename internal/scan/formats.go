@@ -16,7 +16,7 @@ type diagnostics struct {
 	// Notes tell the user what was not read, and what was assumed.
 	Notes []string
 
-	followed      []followed // the files that Compose includes or extends
+	followed      []followed // the files that Compose includes, extends or loads as overrides
 	builds        []build    // what Compose builds from other files
 	kustomization bool       // the input is one, so its images are not in it
 	standalone    bool       // it is not for Kubernetes, so no kustomization would use it
@@ -43,7 +43,7 @@ func (r *Result) rewritable() error {
 		for _, hit := range f.found.Hits {
 			if hit.Doubt == "" {
 				r.addUnchecked(Unchecked{File: hit.File, Line: hit.Line, What: quoted(hit.Text),
-					Why: "it is in a file that Compose includes or extends; rewrite that too, or " + resolveCompose})
+					Why: "it is in another file that Compose loads; rewrite that too, or " + resolveCompose})
 			}
 		}
 	}
@@ -67,7 +67,8 @@ func (w *walker) plainText(data []byte) (bool, error) {
 // document reads one YAML or JSON document as the format that it has.
 func (w *walker) document(doc *yaml.Node) {
 	first := len(w.Hits)
-	if !isCompose(doc) { // a Compose file's variables have values
+	compose := isCompose(doc) || isOverridden(w.file, doc)
+	if !compose { // a Compose file's variables have values
 		w.findVariables(doc, nil)
 	}
 	switch path, containers := ecsContainers(doc); {
@@ -75,7 +76,7 @@ func (w *walker) document(doc *yaml.Node) {
 		w.kustomization = true
 		w.refusef(doc.Line, "this is a kustomization, whose images are in other files; "+
 			"pipe `kustomize build` into `restock rewrite`, or use `restock scan --format kustomize`")
-	case isCompose(doc):
+	case compose:
 		w.compose(doc)
 	case isContainerTemplate(doc):
 		w.cloudFormation(doc)

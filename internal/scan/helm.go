@@ -49,11 +49,7 @@ func (r *Reader) renderMirroredRanges(ctx context.Context) error {
 		if r.FromMirror == nil || !release.rendered || !c.IsRange() {
 			continue
 		}
-		copies, err := r.Copies(ctx, c)
-		if err == nil && len(copies) > 0 {
-			err = r.renderRelease(ctx, release, r.FromMirror)
-		}
-		if err != nil {
+		if err := r.renderRelease(ctx, release, r.FromMirror); err != nil && !errors.Is(err, ErrChartMissing) {
 			return fmt.Errorf("%s: %w", place(release.File, release.Line), err)
 		}
 	}

@@ -17,6 +17,9 @@ import (
 // MaxInput bounds each file, standard input, and each rendered chart.
 const MaxInput = 64 << 20
 
+// ErrChartMissing is FromMirror's error if the mirror has no version of a chart that will do.
+var ErrChartMissing = errors.New("the mirror lacks its chart")
+
 // Reader scans files, folders, charts and kustomizations.
 type Reader struct {
 	Stdin io.Reader

@@ -11,13 +11,13 @@ import (
 	"github.com/restock/restock/internal/scan/verify"
 )
 
-var errChartMissing = errors.New("the mirror lacks its chart")
-
 // Charts gets the charts of GitOps files for a scan or a prune.
 type Charts struct {
 	im       *Images
 	home     memo.Value[verify.Mirror]
 	archives map[scan.Chart][]byte
+	// mirrored has what find returned, so that a range means one version throughout a command.
+	mirrored memo.Map[scan.Chart, imageref.Ref]
 }
 
 // Charts makes no request.
@@ -67,15 +67,27 @@ func (cs *Charts) FromMirror(ctx context.Context, c scan.Chart) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	c.Ref = home.Config.ChartSource(c.Ref)
-	ref, found, err := home.FindChart(ctx, c)
-	switch {
-	case err != nil:
+	ref, err := cs.find(ctx, home, c)
+	if err != nil {
 		return nil, err
-	case !found:
-		return nil, errChartMissing
 	}
 	return home.Archive(ctx, ref)
+}
+
+// find returns the version that Helm would take from the mirror, or scan.ErrChartMissing.
+func (cs *Charts) find(ctx context.Context, home verify.Mirror, c scan.Chart) (imageref.Ref, error) {
+	c.Ref = home.Config.ChartSource(c.Ref)
+	ref, err := cs.mirrored.Do(c, func() (imageref.Ref, error) {
+		ref, found, err := home.FindChart(ctx, c)
+		if !found {
+			return imageref.Ref{}, err
+		}
+		return ref, err
+	})
+	if err == nil && ref == (imageref.Ref{}) {
+		err = scan.ErrChartMissing
+	}
+	return ref, err
 }
 
 // Copies returns the names that the mirror may have a chart under.
@@ -84,17 +96,17 @@ func (cs *Charts) Copies(ctx context.Context, c scan.Chart) ([]imageref.Ref, err
 	if err != nil {
 		return nil, err
 	}
-	c.Ref = home.Config.ChartSource(c.Ref)
 	if c.IsRange() {
-		ref, found, err := home.FindChart(ctx, c)
+		ref, err := cs.find(ctx, home, c)
+		if errors.Is(err, scan.ErrChartMissing) {
+			return nil, nil
+		}
 		if err != nil {
 			return nil, fmt.Errorf("looking for %s in the mirror: %w", c, err)
 		}
-		if !found {
-			return nil, nil
-		}
 		c.Version = ref.Tag
 	}
+	c.Ref = home.Config.ChartSource(c.Ref)
 	var copies []imageref.Ref
 	for _, tag := range c.Tags() {
 		ref := c.Ref

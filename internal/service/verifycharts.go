@@ -26,7 +26,7 @@ type checkedChart struct {
 func (vr *Verifier) Fetch(ctx context.Context, c scan.Chart) ([]byte, error) {
 	checked := vr.chart(ctx, c)
 	if !checked.atHome {
-		return nil, cmp.Or(checked.err, errChartMissing)
+		return nil, cmp.Or(checked.err, scan.ErrChartMissing)
 	}
 	registries, err := vr.registries(ctx)
 	if err != nil {
