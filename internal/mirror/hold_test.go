@@ -8,6 +8,7 @@ import (
 
 	"github.com/restock/restock/internal/mirror"
 	"github.com/restock/restock/internal/mirror/plan"
+	"github.com/restock/restock/internal/oci/tags"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/sandbox/cloud"
 	"github.com/restock/restock/internal/service"
@@ -32,7 +33,9 @@ func TestARollbackGoesToADigestOfOursOrUpstreams(t *testing.T) {
 
 		Equal(t, "where it came from", r.sync(plan.RollBack{Tag: "v1", To: ourB})[0].RolledBackFrom, ourC)
 		again := r.sync(plan.RollBack{Tag: "v1", Reason: "INC-9"})[0]
-		Equal(t, "a repeat", []any{again.AlreadyHeld, again.Digest, again.Earlier}, []any{true, ourB, ourA})
+		Equal(t, "a repeat: already held", again.AlreadyHeld, true)
+		Equal(t, "a repeat: the digest", again.Digest, ourB)
+		Equal(t, "a repeat: the earlier one", again.Earlier, ourA)
 		for range 2 {
 			r.sync(plan.RollBack{Tag: "v1", To: a})
 			Equal(t, "the tag, and the reason", []string{r.to.Pull("app:v1"), r.record().Tags["v1"].Reason}, []string{ourA, "INC-9"})
@@ -143,11 +146,33 @@ func TestARollbackThatMissedARegionSaysSoAndARepeatFinishesIt(t *testing.T) {
 	})
 }
 
-func TestARegionThatMissedARollbackFailsOnceHomeHasNoImage(t *testing.T) {
+func TestARegionThatMissedARollbackLosesTheTagWhenHomeDoes(t *testing.T) {
 	withRegions(t, func(t *testing.T, r *rig) {
 		digests, _ := r.rollBackWithoutIreland()
 		r.block(digests[0])
 		r.block(digests[1])
+		Equal(t, "the tag", r.everywhere("app:v1"), thrice(""))
+		Equal(t, "the image that was rolled back", r.everywhere("app:"+tags.Was("v1", digests[2])), thrice(digests[2]))
+		Must(r.runEverywhere(mirror.Options{}))(t)
+		Must(r.runEverywhere(plan.Resume{Tag: "v1", Force: true}))(t)
+		Equal(t, "after a resume", r.everywhere("app:v1"), thrice(digests[2]))
+	})
+}
+
+func TestARegionThatMissedARollbackFollowsAtTheNextSweep(t *testing.T) {
+	withRegions(t, func(t *testing.T, r *rig) {
+		digests, _ := r.rollBackWithoutIreland()
+		r.Sweep()
+		Equal(t, "the tag", r.everywhere("app:v1"), thrice(digests[1]))
+	})
+}
+
+func TestARegionFailsWhileItServesATagThatHomeHoldsWithNoImage(t *testing.T) {
+	withRegions(t, func(t *testing.T, r *rig) {
+		digests, _ := r.rollBackWithoutIreland()
+		r.block(digests[0])
+		r.block(digests[1])
+		r.MirrorIn(ireland).Push("app:v1", three)
 		_, err := r.runEverywhere(mirror.Options{})
 		Contains(t, err, ireland, "it still serves "+digests[2])
 		r.block(digests[2])

@@ -70,13 +70,13 @@ func (m *Mirror) Inventory(ctx context.Context, repo config.Repository) (*Invent
 	if err != nil {
 		return nil, err
 	}
+	setSource(home.record, repo) // as a run would, but this is not saved
 	rules := plan.RulesFor(m.config, repo, home.record)
 	wants, open := plan.SelectOnRecord(repo, home.record, rules)
 	inv := &Inventory{Repository: repo, OpenSelectors: open}
 	_, isChart := repo.Chart()
 	for _, want := range wants {
 		t, digest := home.tag(ctx, want.Tag)
-		t.OldSource = t.OldSource || home.record.Source != "" && home.record.Source != repo.Source
 		facts := plan.Facts{Want: want, Rules: rules, Record: t, Ours: digest, Derived: isChart, Now: state.Now()}
 		tag := InventoryTag{Want: want, Digest: digest, image: isChart || t.Single == digest}
 		if digest == t.Digest {

@@ -221,6 +221,11 @@ func (r *regionRepo) takeOut(ctx context.Context, removal Removal) error {
 			return err
 		}
 	}
+	for _, stale := range removal.stale {
+		if err := r.removeStale(ctx, stale); err != nil {
+			return err
+		}
+	}
 	for _, tag := range removal.lists {
 		if err := r.unlist(ctx, tag, removal.Digests()); err != nil {
 			return err

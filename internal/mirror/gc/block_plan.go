@@ -34,10 +34,14 @@ type Removal struct {
 
 	// records has the tags' records for once they have left it.
 	records map[string]state.Tag
-	// parts has the platforms and attachments that are deleted, each with those under it.
+	// parts has the platforms and attachments that are blocked with it, each with those under it.
 	parts map[string][]string
 	// partsAtHome has, in a further region, the parts that home has blocked.
 	partsAtHome []string
+	// emptyAtHome has, in a further region, the tags that home holds with no image. Each maps to itself, or an alias to its tag.
+	emptyAtHome map[string]string
+	// stale has those that the region still serves.
+	stale []staleTag
 	// lists has the tags whose list of referrers is to be written without the image.
 	lists []string
 }
@@ -129,6 +133,17 @@ func (r Removal) InRegion(region string, home, rec *state.Repository) Removal {
 	for _, move := range r.Tags { // a preview has not changed home's record
 		goesTo[move.Tag] = move.To
 	}
+	there.emptyAtHome = map[string]string{}
+	for tag, to := range goesTo {
+		if t := home.Tags[tag]; t != nil && t.Held && to == "" {
+			there.emptyAtHome[tag] = tag
+		}
+	}
+	for alias, tag := range home.Aliases() {
+		if there.emptyAtHome[tag] != "" {
+			there.emptyAtHome[alias] = tag
+		}
+	}
 	for tag, t := range rec.Tags {
 		if !slices.Contains(r.Digests(), t.Digest) {
 			continue
@@ -154,6 +169,7 @@ func (r Removal) Leftovers(rec *state.Repository) []string {
 func (r Removal) Plan(rec *state.Repository, g Graph) (Removal, error) {
 	r.WasBlocked = r.WasBlocked && r.WentWith == "" // a part that is named gets a block of its own
 	r.planTags(rec, g)
+	r.planStale(rec, g)
 	g.Tags = maps.Clone(g.Tags)
 	for _, move := range r.Tags {
 		if move.To != "" {
@@ -196,14 +212,26 @@ func (r Removal) Plan(rec *state.Repository, g Graph) (Removal, error) {
 		r.Notes = append(r.Notes, Reason{Code: PartsKept, Digest: opaque})
 		maps.DeleteFunc(garbage, func(digest string, _ bool) bool { return !blocked(digest) })
 	}
-	r.Rounds = g.Rounds(garbage, digests)
 	if r.Region == target.Home { // a region may delete a platform that home keeps for an older image
 		r.planParts(g, garbage, referrerLists)
 	}
+	r.sparePlatforms(g, garbage)
+	r.Rounds = g.Rounds(garbage, digests)
 	return r, nil
 }
 
-// planParts finds what stays out along with the image: all that is deleted, but for mere lists of referrers.
+// sparePlatforms takes out of the garbage each platform that an unlisted index may need, with its attachments.
+func (r *Removal) sparePlatforms(g Graph, garbage map[string]bool) {
+	platforms := slices.DeleteFunc(g.unlistedMayNeed(r.Digests()), func(digest string) bool { return !garbage[digest] })
+	if len(platforms) == 0 {
+		return
+	}
+	spared := g.Under(platforms)
+	maps.DeleteFunc(garbage, func(digest string, _ bool) bool { return spared[digest] && !slices.Contains(r.Digests(), digest) })
+	r.Notes = append(r.Notes, Reason{Code: PlatformsSpared, Repository: r.Repository, Detail: strings.Join(union(platforms, nil), ", ")})
+}
+
+// planParts finds what stays out along with the image: all its garbage, but for mere lists of referrers.
 func (r *Removal) planParts(g Graph, garbage map[string]bool, referrerLists []string) {
 	r.parts = map[string][]string{}
 	notParts, under := slices.Concat(r.Digests(), referrerLists), g.walker()

@@ -63,9 +63,7 @@ func (p *Pruning) planRegion(inv Inventory) (work Work, spared bool) {
 		drop: slices.AppendSeq(slices.Clone(images), maps.Keys(p.home().Pruning)), keep: kept,
 		dropsTag: func(tag string) bool { return goingTags[tag] || p.isOrphan(inv, tag) },
 	}
-	if inv.HidesUntagged { // only the registry's garbage collection can tell that no index needs them
-		chosen.keep = append(chosen.keep, inv.platforms(images)...)
-	}
+	chosen.keep = append(chosen.keep, inv.unlistedMayNeed(images)...)
 	foreign := p.foreignAttachments(inv, inv.Under(chosen.drop))
 	p.noteForeign(inv, foreign, inv.garbage(chosen))
 	chosen.keep = slices.AppendSeq(chosen.keep, maps.Keys(foreign))
