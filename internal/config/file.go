@@ -78,7 +78,7 @@ type Image struct {
 	Exclude    []string `json:"exclude,omitempty" jsonschema:"Regular expressions for whole tags to leave out."`
 	Newest     *int     `json:"newest,omitempty" jsonschema:"Take only this many of the newest versions."`
 	Platforms  []string `json:"platforms,omitempty" jsonschema:"Platforms to keep, such as linux/arm64. Default: all."`
-	Platform   string   `json:"platform,omitempty" jsonschema:"One platform, whose own manifest goes under the tag with no index, as Lambda needs."`
+	Platform   string   `json:"platform,omitempty" jsonschema:"One platform's own manifest, with no index, as Lambda needs."`
 	Target     string   `json:"target,omitempty" jsonschema:"The whole name of the repository to copy into."`
 	OnMove     string   `json:"onMove,omitempty" enum:"follow keep" jsonschema:"What to do when an upstream tag moves. Default: follow."`
 	Signatures *bool    `json:"signatures,omitempty" jsonschema:"Copy signatures, SBOMs and attestations. Default: true."`
@@ -88,7 +88,7 @@ type Image struct {
 // ImageDefaults is mirror.defaults.
 type ImageDefaults struct {
 	Platforms  []string `json:"platforms,omitempty" jsonschema:"Platforms to keep, such as linux/arm64. Default: all."`
-	Platform   string   `json:"platform,omitempty" jsonschema:"One platform, whose own manifest goes under the tag with no index, as Lambda needs."`
+	Platform   string   `json:"platform,omitempty" jsonschema:"One platform's own manifest, with no index, as Lambda needs."`
 	OnMove     string   `json:"onMove,omitempty" enum:"follow keep" jsonschema:"What to do when an upstream tag moves. Default: follow."`
 	Signatures *bool    `json:"signatures,omitempty" jsonschema:"Copy signatures, SBOMs and attestations. Default: true."`
 	MinAge     string   `json:"minAge,omitempty" jsonschema:"How long a new digest waits before it is taken, such as 3d. Default: 0s."`
@@ -101,9 +101,9 @@ type Signer struct {
 	Issuer   string `json:"issuer,omitempty" jsonschema:"The OIDC issuer of a keyless signature."`
 	Identity string `json:"identity,omitempty" jsonschema:"A regular expression that must match the signer's whole identity."`
 
-	Repository          string `json:"repository,omitempty" jsonschema:"A regular expression for the whole URL of the repository that ran the workflow. Default on GitHub: any of the workflow's owner."`
-	Predicate           string `json:"predicate,omitempty" jsonschema:"The type of an attestation to require in place of a signature, such as https://slsa.dev/provenance/v1."`
-	SignatureRepository string `json:"signatureRepository,omitempty" jsonschema:"The repository that has the signatures, if they are not beside the image."`
+	Repository          string `json:"repository,omitempty" jsonschema:"A regular expression for the repository that ran the workflow."`
+	Predicate           string `json:"predicate,omitempty" jsonschema:"The type of an attestation to require in place of a signature."`
+	SignatureRepository string `json:"signatureRepository,omitempty" jsonschema:"Where the signatures are, if not beside the image."`
 }
 
 // The values of onDestroy.

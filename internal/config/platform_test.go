@@ -23,8 +23,10 @@ func TestPlatformAndPlatformsReplaceEachOther(t *testing.T) {
 	} {
 		cfg := Must(config.Decode(Config(t, "mirror: {defaults: {%s}, images: [%s]}", row.defaults, row.image).Encode()))(t)
 		e := cfg.Mirror.Repositories[0].Entries[0]
-		Equal(t, row.defaults+" under "+row.image,
-			[]any{e.Platform, strings.Join(e.Platforms, ","), cfg.Version}, []any{row.platform, row.platforms, row.version})
+		name := row.defaults + " under " + row.image
+		Equal(t, name+": the platform", e.Platform, row.platform)
+		Equal(t, name+": the platforms", strings.Join(e.Platforms, ","), row.platforms)
+		Equal(t, name+": the version", cfg.Version, row.version)
 	}
 }
 

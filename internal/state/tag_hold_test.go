@@ -13,5 +13,7 @@ func TestABlockKeepsTheHoldOfARollbackThatWasCutShort(t *testing.T) {
 	blocks := state.Blocks{"A": {}}
 	after := tag.WithoutBlocked(blocks)
 	Equal(t, "held before the record is saved", tag.Standing(blocks).Holds(), true)
-	Equal(t, "held with no image, B left, and the reason", []any{after.HeldEmpty(), after.HasLeft(b), after.Reason}, []any{true, true, "INC-9"})
+	Equal(t, "held with no image", after.HeldEmpty(), true)
+	Equal(t, "B is left", after.HasLeft(b), true)
+	Equal(t, "the reason", after.Reason, "INC-9")
 }

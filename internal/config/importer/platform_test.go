@@ -20,7 +20,8 @@ func TestPlatformIsCarriedOverAndOnlyALostEntryMakesAnImportIncomplete(t *testin
 		{second: "up.example/web", images: 1, incomplete: true},
 	} {
 		imported := Must(importer.Import("regsync.yml", []byte(first+row.second), ""))(t)
-		Equal(t, row.second, []any{imported.Images[0].Platform, len(imported.Images), imported.Incomplete},
-			[]any{"linux/arm64", row.images, row.incomplete})
+		Equal(t, row.second+": the platform", imported.Images[0].Platform, "linux/arm64")
+		Equal(t, row.second+": images", len(imported.Images), row.images)
+		Equal(t, row.second+": incomplete", imported.Incomplete, row.incomplete)
 	}
 }
