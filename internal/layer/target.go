@@ -97,8 +97,7 @@ func (f targetFinder) numbered(ctx context.Context, number int64) (target, error
 		return target{}, f.explain(number, err)
 	}
 	if v == nil {
-		err := fmt.Errorf("the layer %q has no version %d in %s: it was deleted, or never published", f.spec.Name, number, f.home)
-		return target{}, problem.WithAdvice(err, "%s shows its history", problem.Run("status", f.spec.Name))
+		return target{}, NoSuchVersion(f.spec.Name, number, f.home)
 	}
 	release, err := f.adopt(ctx, v)
 	return target{release: release, number: number}, f.explain(number, err)
@@ -144,6 +143,12 @@ func (f targetFinder) explain(number int64, err error) error {
 			"choose another from %s", problem.Run("status", f.spec.Name))
 	}
 	return fmt.Errorf("cannot go back to version %d: %w", number, err)
+}
+
+// NoSuchVersion is the error for a version number that Lambda does not have.
+func NoSuchVersion(name string, number int64, region string) error {
+	err := fmt.Errorf("%s has no version %d in %s: it was deleted, or never published", name, number, region)
+	return problem.WithAdvice(err, "%s shows its history", problem.Run("status", name))
 }
 
 // PreviousVersion returns the number of the latest version before the current one that Lambda still has

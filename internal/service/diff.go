@@ -107,7 +107,7 @@ func (d *Deployment) readVersion(ctx context.Context, name string, number int64)
 		if _, err := d.knownLayer(ctx, name); err != nil {
 			return zipdiff.Side{}, err
 		}
-		return zipdiff.Side{}, noSuchVersion(name, number, d.AWS.Region)
+		return zipdiff.Side{}, layer.NoSuchVersion(name, number, d.AWS.Region)
 	}
 	zip, err := versions.FetchZip(ctx, awsx.HTTPClient(d.AWS), v)
 	if err != nil {

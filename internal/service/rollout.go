@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
+	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/rollout"
 	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/problem"
@@ -48,7 +49,7 @@ func (d *Deployment) choose(ctx context.Context, rec *state.Layer, number int64)
 		return nil, err
 	}
 	if v == nil {
-		return nil, noSuchVersion(rec.Name, number, home)
+		return nil, layer.NoSuchVersion(rec.Name, number, home)
 	}
 	choice := &rollout.Choice{Number: number, SHA256: versions.SHA256(v), OnRecord: map[string]int64{}}
 	if release := rec.ReleaseOf(home, number); release != nil {
@@ -75,9 +76,4 @@ func checkHold(rec *state.Layer, home string, choice *rollout.Choice) error {
 	}
 	return problem.WithAdvice(fmt.Errorf("version %d of %s has content that was rolled back, and the layer is held", choice.Number, rec.Name),
 		"if it is good after all, make it current with %s", problem.Run("rollback", rec.Name).With("--version", fmt.Sprint(choice.Number)))
-}
-
-func noSuchVersion(name string, number int64, region string) error {
-	err := fmt.Errorf("%s has no version %d in %s: it was deleted, or never published", name, number, region)
-	return problem.WithAdvice(err, "%s shows its history", problem.Run("status", name))
 }
