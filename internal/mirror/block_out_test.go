@@ -12,7 +12,6 @@ import (
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/test/fault"
 	. "github.com/restock/restock/internal/test/testbed"
-	"github.com/restock/restock/internal/view"
 	"github.com/restock/restock/internal/view/notice"
 )
 
@@ -47,7 +46,7 @@ func TestADeletedPlatformStaysOutUntilItsOwnBlockIsLifted(t *testing.T) {
 		results := r.sync()
 		Equal(t, "a run", outcomes(results), "v1 skip blocked!")
 		Equal(t, "the platform that it names", results[0].BlockedBy, arm)
-		Equal(t, "what got in", r.stillThere(fix, arm, signature), r.spared(arm, signature))
+		Equal(t, "what got in", r.stillThere(fix, arm, signature), nil)
 		said, _ := r.blockNotices()
 		Contains(t, said, "contains the blocked "+arm, "blocked with "+digests[1], "--undo", "app@"+arm)
 
@@ -132,7 +131,7 @@ func TestALostImageIsNotRestoredWithABlockedPlatform(t *testing.T) {
 		_, err := r.run(mirror.Options{})
 		arm := platformDigests(one)[1]
 		Contains(t, err, "contains the blocked "+arm)
-		Equal(t, "what came back", r.stillThere("v1", digests[0]), nil)
+		Equal(t, "what came back", r.stillThere(arm), nil)
 	})
 }
 
@@ -206,21 +205,4 @@ func TestABlockThatIsKilledAtAnyCallIsFinishedOrShown(t *testing.T) {
 	for at := 1; at <= calls; at += Size(1, 9) {
 		t.Run(fmt.Sprint(at), func(t *testing.T) { try(t, fault.Fault{At: at, Dies: true, Kind: fault.ReplyLost}) })
 	}
-}
-
-func TestABlockLeavesWholeAnIndexThatTheRegistryDoesNotList(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		r := local(w, t.TempDir())
-		bad, platforms := r.follow(one)[0], platformDigests(one)
-		index := withArmOf("mine", "one")
-		mine := r.to.Push("app@"+Must(index.Digest())(t).String(), index)
-
-		Contains(t, view.NewGCNotes(r.block("v1").Notes).Notes, append(platforms, "does not list untagged indexes")...)
-		Equal(t, "what is left of the image", r.stillThere("v1", bad), nil)
-		Equal(t, "the user's index", r.to.Pull("app@"+mine), mine)
-		Equal(t, "a platform is blocked", r.record().Blocks.Has(platforms[0]), true)
-
-		r.block(platforms[0])
-		Equal(t, "what is left once one is named", r.stillThere(platforms...), platforms[1:])
-	})
 }

@@ -84,14 +84,6 @@ func withArmOf(own, other string) v1.ImageIndex {
 	})
 }
 
-// spared returns what a block leaves of some platforms and their attachments: all in a plain registry, and none in ECR.
-func (r *rig) spared(parts ...string) []string {
-	if r.state == "" {
-		return nil
-	}
-	return parts
-}
-
 // incident has v1 go from a good image to a signed bad one that shares its
 // arm64. It returns both, and all that must go with the bad one.
 func (r *rig) incident() (good, bad string, doomed []string) {
@@ -99,13 +91,10 @@ func (r *rig) incident() (good, bad string, doomed []string) {
 	image := withArmOf("bad", "one")
 	bad, amd64 := r.from.Push("app:v1", image), platformDigests(image)[0]
 	doomed = []string{
-		bad, tags.Cosign(bad)[0], tags.Referrers(bad),
+		bad, amd64, tags.Cosign(bad)[0], tags.Cosign(amd64)[0], tags.Referrers(bad),
 		r.from.Push("app:"+tags.Cosign(bad)[0], Artifact("a signature")),
+		r.from.Push("app:"+tags.Cosign(amd64)[0], Artifact("a platform's signature")),
 		r.from.Attach("app@"+bad, "an SBOM"),
-	}
-	platform := []string{amd64, tags.Cosign(amd64)[0], r.from.Push("app:"+tags.Cosign(amd64)[0], Artifact("a platform's signature"))}
-	if r.state == "" { // a plain registry keeps platforms
-		doomed = append(doomed, platform...)
 	}
 	r.sync()
 	return good, bad, doomed
@@ -159,7 +148,7 @@ func TestBlockRemovesAFilteredImageByEitherDigestAndCanBeUndone(t *testing.T) {
 				Equal(t, "the other digest", r.block(digests[named]).With, []string{digests[1-named]})
 				Equal(t, "a run", outcomes(r.sync()), "v1 skip blocked")
 				Equal(t, "a run: pulls", r.pulls(), 0)
-				Equal(t, "what is left", r.stillThere("v1", digests[1], platformDigests(one)[1]), r.spared(platformDigests(one)[1]))
+				Equal(t, "what is left", r.stillThere("v1", digests[1], platformDigests(one)[1]), nil)
 
 				undo := r.blockOf(digests[1-named])
 				undo.Undo, undo.Apply = true, false

@@ -19,15 +19,6 @@ type guardedDestination struct {
 	blocks state.Blocks
 }
 
-// Has implements target.Destination. A blocked platform that a plain registry still holds counts as
-// absent, so that an index which needs it is refused.
-func (d guardedDestination) Has(ctx context.Context, version, expected string) (string, error) {
-	if d.blocks[version].WentWith != "" {
-		return "", nil
-	}
-	return d.Destination.Has(ctx, version, expected)
-}
-
 // Put implements target.Destination.
 func (d guardedDestination) Put(ctx context.Context, version string, m *registry.Manifest) error {
 	if d.blocks.Has(m.Digest) {

@@ -1,7 +1,6 @@
 package mirror_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/restock/restock/internal/mirror"
@@ -39,8 +38,7 @@ func TestARollbackGoesOnlyWhereTheSignersAdmit(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		good, bad, last := r.signerAddedLater(t)
 		Contains(t, r.failing(plan.RollBack{Tag: "v1", To: bad})[0].Error, "refused to go back to "+bad, "another key")
-		Equal(t, "after the refusal: the tag", r.to.Pull("app:v1"), last)
-		Equal(t, "after the refusal: held", r.record().Tags["v1"].Held, false)
+		Equal(t, "after the refusal", []any{r.to.Pull("app:v1"), r.record().Tags["v1"].Held}, []any{last, false})
 
 		result := r.sync(plan.RollBack{Tag: "v1"})[0]
 		Equal(t, "requests to upstream", r.pulls()+r.from.Counts()["manifest HEAD"], 0)
@@ -72,11 +70,10 @@ func TestARunVerifiesTheEarlierImagesWhoseSignaturesTheMirrorLacks(t *testing.T)
 func TestABlockMovesBackOnlyWhereTheSignersAdmit(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		good, bad, last := r.signerAddedLater(t)
-		notes := slices.DeleteFunc(r.block(last).Notes, func(note gc.Reason) bool { return note.Code == gc.PlatformsSpared })
+		notes := r.block(last).Notes
 		Equal(t, "the tag", r.to.Pull("app:v1"), good)
 		Equal(t, "notes", len(notes), 1)
-		Equal(t, "the note's code", notes[0].Code, gc.PassedOver)
-		Equal(t, "the note's digest", notes[0].Digest, bad)
+		Equal(t, "the note", []any{notes[0].Code, notes[0].Digest}, []any{gc.PassedOver, bad})
 	})
 }
 

@@ -24,7 +24,7 @@ type Block struct {
 	// Layers has the fingerprints of upstream's layers, if the digest was under one of cosign's tags.
 	Layers []string `json:"layers,omitempty"`
 
-	// WentWith is set on a platform or an attachment that nobody named: it is the blocked image that it was blocked with.
+	// WentWith is set on a platform or an attachment that nobody named: it is the blocked image that it was deleted with.
 	WentWith string `json:"wentWith,omitempty"`
 	// Under has such a part's own parts, such as a platform's signature. They are let in when it is.
 	Under []string `json:"under,omitempty"`
@@ -72,7 +72,7 @@ func (b Blocks) Unfinished(tag string) []string {
 	return images
 }
 
-// PartsOf returns what is blocked only as a part of an image, sorted.
+// PartsOf returns what is blocked for having been deleted with an image, sorted.
 func (b Blocks) PartsOf(image []string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), func(digest string) bool { return !slices.Contains(image, b[digest].WentWith) })
 }

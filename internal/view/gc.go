@@ -65,10 +65,6 @@ func GCReason(r gc.Reason) string {
 		return "the image's platforms and attachments stay: the mirror will not show " + r.Digest + ", which may need them"
 	case gc.PlatformsLeft:
 		return "the mirror will not show " + r.Digest + ", so any platforms in it are left behind"
-	case gc.PlatformsSpared:
-		return fmt.Sprintf("these platforms are blocked but not deleted, since the registry does not list untagged indexes and one may "+
-			"need them: %s; they can be pulled by digest until it collects garbage; to delete one now, block it as %s@DIGEST",
-			r.Detail, r.Repository)
 	case gc.PassedOver:
 		return fmt.Sprintf("%s passes over %s, which has no good signature in the mirror: found %s", r.Tag, r.Digest, r.Detail)
 	case gc.NotBlocked:

@@ -34,7 +34,7 @@ type Removal struct {
 
 	// records has the tags' records for once they have left it.
 	records map[string]state.Tag
-	// parts has the platforms and attachments that are blocked with it, each with those under it.
+	// parts has the platforms and attachments that are deleted, each with those under it.
 	parts map[string][]string
 	// partsAtHome has, in a further region, the parts that home has blocked.
 	partsAtHome []string
@@ -212,26 +212,14 @@ func (r Removal) Plan(rec *state.Repository, g Graph) (Removal, error) {
 		r.Notes = append(r.Notes, Reason{Code: PartsKept, Digest: opaque})
 		maps.DeleteFunc(garbage, func(digest string, _ bool) bool { return !blocked(digest) })
 	}
+	r.Rounds = g.Rounds(garbage, digests)
 	if r.Region == target.Home { // a region may delete a platform that home keeps for an older image
 		r.planParts(g, garbage, referrerLists)
 	}
-	r.sparePlatforms(g, garbage)
-	r.Rounds = g.Rounds(garbage, digests)
 	return r, nil
 }
 
-// sparePlatforms takes out of the garbage each platform that an unlisted index may need, with its attachments.
-func (r *Removal) sparePlatforms(g Graph, garbage map[string]bool) {
-	platforms := slices.DeleteFunc(g.unlistedMayNeed(r.Digests()), func(digest string) bool { return !garbage[digest] })
-	if len(platforms) == 0 {
-		return
-	}
-	spared := g.Under(platforms)
-	maps.DeleteFunc(garbage, func(digest string, _ bool) bool { return spared[digest] && !slices.Contains(r.Digests(), digest) })
-	r.Notes = append(r.Notes, Reason{Code: PlatformsSpared, Repository: r.Repository, Detail: strings.Join(union(platforms, nil), ", ")})
-}
-
-// planParts finds what stays out along with the image: all its garbage, but for mere lists of referrers.
+// planParts finds what stays out along with the image: all that is deleted, but for mere lists of referrers.
 func (r *Removal) planParts(g Graph, garbage map[string]bool, referrerLists []string) {
 	r.parts = map[string][]string{}
 	notParts, under := slices.Concat(r.Digests(), referrerLists), g.walker()

@@ -162,15 +162,6 @@ func (g Graph) parts(digest string) []string {
 	return parts
 }
 
-// unlistedMayNeed returns the platforms of some images, if the graph may lack an index that needs them.
-// Only the registry's garbage collection can then tell. A platform that is among the images is left out.
-func (g Graph) unlistedMayNeed(images []string) []string {
-	if !g.HidesUntagged {
-		return nil
-	}
-	return g.platforms(images)
-}
-
 // platforms returns the children of some images, but for those that are among the images.
 func (g Graph) platforms(images []string) []string {
 	var children []string

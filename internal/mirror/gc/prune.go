@@ -165,7 +165,7 @@ func (p *pruner) inventory(ctx context.Context, r *regionRepo) (Inventory, error
 	info := r.target.Info()
 	inv := Inventory{
 		Graph: graph, Region: r.region, Record: r.handle.Record,
-		Untags: info.Untags, Retired: !slices.Contains(p.Targets.Regions, r.region),
+		Untags: info.Untags, HidesUntagged: info.HidesUntagged, Retired: !slices.Contains(p.Targets.Regions, r.region),
 	}
 	if slices.Contains(p.options.UsersUnknown, info.AWSRegion) {
 		inv.UsersUnknown = info.AWSRegion

@@ -20,6 +20,8 @@ type Inventory struct {
 	Record *state.Repository
 	// Untags is set if a tag can be removed with no risk to the others on its image.
 	Untags bool
+	// HidesUntagged is set if it may hold untagged indexes that the graph lacks.
+	HidesUntagged bool
 	// Retired is set for a region that has left the configuration, and so gets no new tags.
 	Retired bool
 	// UsersUnknown is its AWS region, if nothing tells what runs there. All that it holds is then spared.

@@ -63,7 +63,9 @@ func (p *Pruning) planRegion(inv Inventory) (work Work, spared bool) {
 		drop: slices.AppendSeq(slices.Clone(images), maps.Keys(p.home().Pruning)), keep: kept,
 		dropsTag: func(tag string) bool { return goingTags[tag] || p.isOrphan(inv, tag) },
 	}
-	chosen.keep = append(chosen.keep, inv.unlistedMayNeed(images)...)
+	if inv.HidesUntagged { // only the registry's garbage collection can tell that no index needs them
+		chosen.keep = append(chosen.keep, inv.platforms(images)...)
+	}
 	foreign := p.foreignAttachments(inv, inv.Under(chosen.drop))
 	p.noteForeign(inv, foreign, inv.garbage(chosen))
 	chosen.keep = slices.AppendSeq(chosen.keep, maps.Keys(foreign))

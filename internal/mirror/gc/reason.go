@@ -57,7 +57,6 @@ const (
 	PartsPostponed    Code = "parts-postponed"    // a prune waits until Digest can be read
 	PartsKept         Code = "parts-kept"         // a block keeps what the unreadable Digest may need
 	PlatformsLeft     Code = "platforms-left"     // the blocked Digest cannot be read
-	PlatformsSpared   Code = "platforms-spared"   // a block keeps those in Detail, which an unlisted index of Repository may need
 	NotBlocked        Code = "not-blocked"        // Tag of Repository now serves Digest
 	PassedOver        Code = "passed-over"        // the signers refuse Digest, which Tag had; Detail is what was found
 )

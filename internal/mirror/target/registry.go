@@ -21,7 +21,7 @@ const parallelRequests = 16
 // registryTarget is any registry, through the registry's API alone.
 type registryTarget struct{ endpoint }
 
-func (registryTarget) Info() Info { return Info{} }
+func (registryTarget) Info() Info { return Info{HidesUntagged: true} }
 
 // CheckOwner passes: a plain registry's repositories have no tags that could show an owner.
 func (registryTarget) CheckOwner(context.Context, string, string) error { return nil }

@@ -26,7 +26,6 @@ func (t registryTarget) List(ctx context.Context, name string, rec *state.Reposi
 	}
 	listed = slices.DeleteFunc(listed, tags.IsRecord)
 	r := &lister{repo: repo, record: rec, found: noContents(), asked: map[string]bool{}}
-	r.found.HidesUntagged = true
 	for _, tag := range listed {
 		r.found.Tags[tag] = "" // until it is read
 	}

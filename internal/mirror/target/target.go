@@ -60,6 +60,8 @@ type Info struct {
 	AWSRegion string
 	// Untags is set if a tag can be removed with no risk to the others on its image.
 	Untags bool
+	// HidesUntagged is set if it may hold untagged indexes that List cannot find.
+	HidesUntagged bool
 }
 
 // Contents is what one repository holds.
@@ -70,8 +72,6 @@ type Contents struct {
 	Manifests map[string]Node
 	// Referrers has what is attached to a digest.
 	Referrers map[string][]string
-	// HidesUntagged is set if the repository may also hold untagged indexes, which its registry does not list.
-	HidesUntagged bool
 }
 
 func noContents() Contents {

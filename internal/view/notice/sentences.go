@@ -178,7 +178,7 @@ func tooYoung(f status.Finding) string {
 func partBlocked(f status.Finding) string {
 	detail := fmt.Sprintf("upstream's %s is kept out, since it contains the blocked %s", f.Upstream, f.BlockedBy)
 	if f.Previous != "" {
-		detail += ", which was blocked with " + f.Previous
+		detail += ", which was deleted with " + f.Previous
 	}
 	if f.Digest == "" {
 		detail += "; the tag serves nothing"
