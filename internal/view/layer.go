@@ -129,14 +129,16 @@ func (p *Printer) unfinishedRollback(r service.RolledBack, home string) error {
 // Checked prints what the publisher would do with a zip.
 func (p *Printer) Checked(path string, checked *zipcheck.Result) error {
 	refused := checked.Has(zipcheck.Refused)
-	return p.verdict(!refused, checked, func() {
+	shown := *checked
+	shown.Digest = zipcheck.WithoutRule(checked.Digest)
+	return p.verdict(!refused, shown, func() {
 		p.printLines(checked.Lines(zipcheck.Refused, zipcheck.Warning, zipcheck.Repaired))
 		if refused {
 			p.printf("%s would be refused.", path)
 			return
 		}
 		p.printf("%s would be published: %s, %s unzipped, digest %s",
-			path, text.Count(checked.Files, "file"), text.Size(checked.Unzipped), checked.Digest)
+			path, text.Count(checked.Files, "file"), text.Size(checked.Unzipped), shown.Digest)
 	})
 }
 

@@ -10,7 +10,10 @@ import (
 )
 
 // digestPrefix numbers the rule, so that a digest by one rule never equals a digest by another.
-const digestPrefix = "v2:sha256:"
+const digestPrefix = "v2:"
+
+// WithoutRule returns a digest in the usual form, sha256:HEX, for showing it.
+func WithoutRule(digest string) string { return strings.TrimPrefix(digest, digestPrefix) }
 
 // IsByCurrentRule reports whether a stored digest was made as Check makes one now.
 func IsByCurrentRule(digest string) bool { return strings.HasPrefix(digest, digestPrefix) }
@@ -44,7 +47,7 @@ func (r *Result) digest() string {
 	for _, left := range r.unrepaired {
 		fmt.Fprintf(h, "! %s %d:%s\n", left.code, len(left.path), left.path)
 	}
-	return fmt.Sprintf("%s%x", digestPrefix, h.Sum(nil))
+	return fmt.Sprintf("%ssha256:%x", digestPrefix, h.Sum(nil))
 }
 
 func (f fingerprint) line(path string) string {
