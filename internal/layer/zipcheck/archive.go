@@ -75,23 +75,24 @@ func openBounded(src io.ReaderAt, size int64) (*zip.Reader, error) {
 // An archiveReader fills a Result with a zip's entries and its digest, and refuses a zip that is unsafe to unpack.
 type archiveReader struct{ *Result }
 
-// load reads the whole zip, and returns its folders. It stops at the first step that refuses the zip.
-func (a archiveReader) load(src io.ReaderAt, size int64) (folders []*entry, ok bool) {
+// load reads the whole zip, and reports whether it could. It stops at the first step that refuses the zip.
+func (a archiveReader) load(src io.ReaderAt, size int64) bool {
 	archive := a.open(src, size)
 	if archive == nil {
-		return nil, false
+		return false
 	}
+	var folders []*entry
 	list := func() { folders = a.list(archive.File) }
 	for _, step := range []func(){list, a.checkSize, a.checkOverlap, a.read, a.checkTree} {
 		step()
 		if a.Has(Refused) {
-			return nil, false
+			return false
 		}
 	}
 	a.emptyFolders = a.findEmptyFolders(folders)
 	a.unrepaired = a.repair(folders)
 	a.Digest = a.digest()
-	return folders, true
+	return true
 }
 
 func (a archiveReader) open(src io.ReaderAt, size int64) *zip.Reader {

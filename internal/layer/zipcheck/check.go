@@ -82,9 +82,8 @@ type Result struct {
 // Check reads a zip once, and reports what is wrong with it.
 func Check(r io.ReaderAt, size int64, options Options) *Result {
 	res := &Result{options: options, Findings: []Finding{}}
-	folders, ok := archiveReader{res}.load(r, size)
-	if ok {
-		layoutChecker{res}.check(folders)
+	if (archiveReader{res}).load(r, size) {
+		layoutChecker{res}.check()
 		nativeChecker{res, &sourceReader{entries: res.entries, options: options}}.check()
 	}
 	return res

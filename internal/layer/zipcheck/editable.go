@@ -1,6 +1,7 @@
 package zipcheck
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -16,14 +17,26 @@ type reference struct {
 	path string
 }
 
+// maxPointerText bounds the work on one zip's pointers. A real one is a few lines.
+const maxPointerText = 2 << 20
+
 // checkEditableInstalls finds packages that were installed as a pointer to the build machine.
 // That is never certain to fail: the function may have the code, or not need it.
-func (c layoutChecker) checkEditableInstalls(folders []*entry) {
+func (c layoutChecker) checkEditableInstalls() {
+	textRead := 0
 	for _, tool := range installers {
 		var copied map[string]bool
 		for _, e := range c.entries {
-			for _, ref := range tool.references(e) {
-				if c.entries.mayHave(path.Dir(e.path), ref.path, folders) {
+			i := slices.IndexFunc(tool.pointers, func(p pointer) bool { return p.file.MatchString(e.path) })
+			if i < 0 || e.isLink() {
+				continue
+			}
+			text := e.text()
+			if textRead += len(text); textRead > maxPointerText {
+				return
+			}
+			for _, ref := range tool.pointers[i].references(e.path, text) {
+				if c.mayHave(path.Dir(e.path), ref.path) {
 					continue
 				}
 				if copied == nil {
@@ -39,21 +52,13 @@ func (c layoutChecker) checkEditableInstalls(folders []*entry) {
 	}
 }
 
-// references returns what an entry points to, if it is a pointer.
-func (i installer) references(e *entry) []reference {
-	for _, p := range i.pointers {
-		if e.isLink() || !p.file.MatchString(e.path) {
-			continue
-		}
-		refs := p.read(e.text())
-		for n, ref := range refs {
-			if refs[n].name = comparableName(ref.name); ref.name == "" {
-				refs[n].name = capturedName(p.file, e.path)
-			}
-		}
-		return refs
+// references returns what a file of this kind points to, each with a comparable name.
+func (p pointer) references(file, text string) []reference {
+	refs, ownName := p.read(text), capturedName(p.file, file)
+	for i, ref := range refs {
+		refs[i].name = cmp.Or(comparableName(ref.name), ownName)
 	}
-	return nil
+	return refs
 }
 
 // outsideLayers matches what a function may have besides its layers: its own code, the runtime and a file system.
@@ -61,7 +66,7 @@ func (i installer) references(e *entry) []reference {
 var outsideLayers = regexp.MustCompile(`^/(var/(task|runtime|lang)|mnt/[^/]{2,})(/|$)`)
 
 // mayHave reports whether a path, relative to a folder of the layer, is in the layer or is the function's to provide.
-func (t fileTree) mayHave(folder, target string, folders []*entry) bool {
+func (c layoutChecker) mayHave(folder, target string) bool {
 	target = strings.ReplaceAll(target, `\`, "/")
 	if drive.MatchString(target) {
 		return false
@@ -70,9 +75,7 @@ func (t fileTree) mayHave(folder, target string, folders []*entry) bool {
 	if !inside {
 		return outsideLayers.MatchString(path.Clean(target))
 	}
-	place, inside = t.followLinks(place)
-	// A link that leads out has a finding of its own.
-	return !inside || place == "." || t.exists(place) || slices.ContainsFunc(folders, func(f *entry) bool { return f.path == place })
+	return !c.leadsToNothing(place) // a link that leads out has a finding of its own
 }
 
 // text returns a small text file without a BOM and with LF line ends. It is empty for any other file.

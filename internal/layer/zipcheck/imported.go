@@ -8,10 +8,8 @@ import (
 	"unicode"
 )
 
-var (
-	// importablePath captures the folder that Python searches, and a module's path below it.
-	importablePath = regexp.MustCompile(`^(python/lib/python[\d.]+/site-packages|python)/([\pL\d_/]+)$`)
-)
+// importablePath captures the folder that Python searches, and a module's path below it.
+var importablePath = regexp.MustCompile(`^(python/lib/python[\d.]+/site-packages|python)/([\pL\d_/]+)$`)
 
 // A pythonModule is the files that an import of one name can load.
 type pythonModule struct {
@@ -26,6 +24,7 @@ type importGraph struct {
 	modules map[string]pythonModule
 	names   []string // of the modules, in the order of their files
 	reached map[string]bool
+	lone    map[string]bool // see loneModules
 	// tried has the modules that their package's __init__ imports, and can do without.
 	// It may then set the name itself, so that `from package import name` looks for no module.
 	tried map[string]bool
@@ -34,6 +33,12 @@ type importGraph struct {
 // sureToImport reports whether a package cannot be used without this extension or bytecode.
 // It reads source files, so ask only when there is a finding to make.
 func (s *sourceReader) sureToImport(e *entry) bool {
+	name := moduleName(e.path)
+	return s.sourceImports(e) || s.imported.lone[name] && !strings.HasSuffix(name, "__mypyc")
+}
+
+// sourceImports reports whether some package's source is sure to import this extension or bytecode.
+func (s *sourceReader) sourceImports(e *entry) bool {
 	if s.imported == nil {
 		s.imported = newImportGraph(s.entries)
 	}
@@ -72,9 +77,7 @@ func newImportGraph(entries fileTree) *importGraph {
 			g.reach(name, reader)
 		}
 	}
-	for _, name := range g.loneModules() {
-		g.reached[name] = true
-	}
+	g.lone = g.loneModules()
 	return g
 }
 
@@ -133,14 +136,14 @@ func (g *importGraph) reach(name string, reader *sourceReader) {
 
 // loneModules returns the compiled modules that are all of their package, as ujson is.
 // One that other code names may be that code's speed-up, unless it was installed under its own name.
-func (g *importGraph) loneModules() []string {
+func (g *importGraph) loneModules() map[string]bool {
 	byPackage := map[string][]string{}
 	for _, name := range g.names {
 		if source := g.modules[name].source; source == nil || source.file.UncompressedSize64 > 0 {
 			byPackage[packageOf(name)] = append(byPackage[packageOf(name)], name)
 		}
 	}
-	var lone []string
+	lone := map[string]bool{}
 	var named func(word string) bool
 	for pkg, names := range byPackage {
 		if len(names) > 1 || g.modules[names[0]].source != nil || g.reached[names[0]] {
@@ -150,9 +153,7 @@ func (g *importGraph) loneModules() []string {
 		if !installed && named == nil {
 			named = g.wordsInSource()
 		}
-		if installed || !named(path.Base(names[0])) {
-			lone = append(lone, names[0])
-		}
+		lone[names[0]] = installed || !named(path.Base(names[0]))
 	}
 	return lone
 }

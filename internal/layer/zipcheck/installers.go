@@ -44,6 +44,9 @@ const (
 	gemHome      = `(?:^|/)\d+\.\d+\.0/`
 )
 
+// uvNote ends the path of the one note that a RECORD lists.
+const uvNote = ".dist-info/uv_cache.json"
+
 var installers = []installer{{
 	// pip, uv, Poetry, Pipenv and PDM. Seen in installs by pip and uv, with the editable forms of setuptools, Hatchling,
 	// PDM, Flit, Poetry and uv. The rest follows Python's site module, PEP 610 (direct_url.json) and PEP 751 (pylock.toml).
@@ -55,7 +58,7 @@ var installers = []installer{{
 		`([^/]+?)-\d+\.(?:[^/]+\.whl|[^/-]+\.tar\.gz)$`),
 	code:    anyOf(`^` + sitePackages + `([^/]+?)(?:/__init__)?\.pyc?$`),
 	records: anyOf(`^` + sitePackages + `([^/-]+)-[^/]+\.(?:dist|egg)-info(?:/|$)`),
-	notes:   anyOf(`\.dist-info/uv_cache\.json$`),
+	notes:   anyOf(regexp.QuoteMeta(uvNote) + `$`),
 	pointers: []pointer{
 		{anyOf(`^` + sitePackages + `(?:__editable__\.|_editable_impl_|_)?([^/]+?)(?:-\d[^/]*)?\.(?:pth|egg-link)$`), pathLines},
 		{
@@ -104,8 +107,8 @@ var installers = []installer{{
 		`(^|/)(\.mvn|gradle)/wrapper/[^/]+$`),
 	install: "copy their jars to java/lib/, as `mvn dependency:copy-dependencies` does",
 }, {
-	// Those of other runtimes: NuGet, Composer, Cargo and Go, by the names that their manuals give.
-	manifests: oneOf(`.+\.[cf]sproj`, `packages\.lock\.json`, `composer\.(json|lock)`, `Cargo\.(toml|lock)`, `go\.(mod|sum)`),
+	// Those of other runtimes: NuGet, Composer, Cargo and Go, by the names that their manuals give, and any other lock file.
+	manifests: oneOf(`.+\.[cf]sproj`, `packages\.lock\.json`, `composer\.json`, `Cargo\.toml`, `go\.(mod|sum)`, `.+\.lock`),
 	install:   "run the install or the build before zipping",
 }}
 
@@ -196,7 +199,7 @@ func listsInstallerNotes(file string) bool { return strings.HasSuffix(file, ".di
 func maskInstallerNotes(record []byte) []byte {
 	var masked []byte
 	for line := range bytes.Lines(record) {
-		if file, _, found := bytes.Cut(line, []byte(",")); found && isInstallerNote(string(file)) {
+		if file, _, found := bytes.Cut(line, []byte(",")); found && bytes.HasSuffix(file, []byte(uvNote)) {
 			line = slices.Concat(file, []byte(",,\n"))
 		}
 		masked = append(masked, line...)

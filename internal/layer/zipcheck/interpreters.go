@@ -77,7 +77,7 @@ func (c layoutChecker) checkInterpreter(name string, script *entry, started bool
 	case !path.IsAbs(line.program):
 		warn(fmt.Sprintf("its interpreter, %q, is not an absolute path", line.program), "start it with `#!/usr/bin/env NAME`")
 	case inOpt:
-		if target, inside := c.entries.followLinks(place); inside && !c.entries.exists(target) {
+		if c.leadsToNothing(place) {
 			warn(fmt.Sprintf("its interpreter, %q, is not in this layer", line.program), "add it, unless another layer has it")
 		}
 	case !onLambda.MatchString(path.Clean(line.program)):

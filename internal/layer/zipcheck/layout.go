@@ -12,8 +12,8 @@ import (
 // A layoutChecker finds files that are not where Lambda looks for them, or that cannot be run or followed.
 type layoutChecker struct{ *Result }
 
-func (c layoutChecker) check(folders []*entry) {
-	c.checkLinks(folders)
+func (c layoutChecker) check() {
+	c.checkLinks()
 	c.checkEntryPoints()
 	c.checkInterpreters()
 	c.checkLayout()
@@ -21,7 +21,7 @@ func (c layoutChecker) check(folders []*entry) {
 	c.checkOwnedEntryPoints()
 	c.checkZipInZip()
 	c.checkInstalled()
-	c.checkEditableInstalls(folders)
+	c.checkEditableInstalls()
 	c.checkGemExtensions()
 	c.checkPnpmLinks()
 }

@@ -26,13 +26,14 @@ type libraryKey struct {
 }
 
 // objects returns the layer's ELF files, each linked to those that need it.
-func (t fileTree) objects() []*object {
+func (c nativeChecker) objects() []*object {
+	t := c.entries
 	var all []*object
 	byEntry := map[*entry]*object{}
 	for _, e := range t {
 		if e.linkage != nil {
 			byEntry[e] = &object{entry: e, linkage: e.linkage, folders: t.libraryFolders(e)}
-		} else if reason := t.notABinary(e); reason != "" {
+		} else if reason := c.notABinary(e); reason != "" {
 			byEntry[e] = &object{entry: e, linkage: &linkage{rejected: reason}}
 		} else {
 			continue

@@ -9,11 +9,7 @@ import (
 // maxLinkHops is how many links Linux follows in one path.
 const maxLinkHops = 40
 
-func (c layoutChecker) checkLinks(folders []*entry) {
-	isFolder := map[string]bool{".": true}
-	for _, folder := range folders {
-		isFolder[folder.path] = true
-	}
+func (c layoutChecker) checkLinks() {
 	for _, e := range c.entries {
 		if !e.isLink() {
 			continue
@@ -26,11 +22,17 @@ func (c layoutChecker) checkLinks(folders []*entry) {
 			continue
 		}
 		// Another layer may have the target, so this is never certain.
-		if target, inside := c.entries.followLinks(e.path); inside && !c.entries.exists(target) && !isFolder[target] {
+		if c.leadsToNothing(e.path) {
 			c.add(Warning, "dangling-link", e.path, fmt.Sprintf("the link to %q leads to nothing in this layer", e.target),
 				"put a copy of its target in its place (npm: --install-links)")
 		}
 	}
+}
+
+// leadsToNothing reports whether a path, with its links followed, stays in the layer and is no file or folder of it.
+func (r *Result) leadsToNothing(name string) bool {
+	target, inside := r.entries.followLinks(name)
+	return inside && target != "." && r.entries.find(target) == nil && !r.hasFolder(target+"/")
 }
 
 // linkTarget returns where a link points, as a path in the layer if it is inside.
@@ -63,13 +65,19 @@ func (t fileTree) followLinks(name string) (target string, inside bool) {
 	return "", true
 }
 
-// linkIn returns the link that a path is, or goes through. Nothing is stored
-// under a link, so that can only be the path's nearest entry.
+// linkIn returns the link that a path is, or goes through. Nothing is stored under a link,
+// so that can only be the first part that is no folder. The work is bounded by maxDepth, however long the path.
 func (t fileTree) linkIn(name string) *entry {
-	for ; name != "." && !t.hasUnder(name); name = path.Dir(name) {
-		if e := t.find(name); e != nil && e.isLink() {
+	end := -1
+	for part := range strings.SplitSeq(name, "/") {
+		end += 1 + len(part)
+		if t.hasUnder(name[:end]) {
+			continue
+		}
+		if e := t.find(name[:end]); e != nil && e.isLink() {
 			return e
 		}
+		break
 	}
 	return nil
 }

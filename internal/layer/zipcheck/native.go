@@ -28,7 +28,7 @@ func (c nativeChecker) check() {
 	c.checkPlatforms()
 	c.checkPythonABI()
 	c.checkNPMBinaries()
-	objects := c.entries.objects()
+	objects := c.objects()
 	c.checkTextLinks(objects)
 	c.checkLoading(objects)
 	c.checkVersionMarks(objects)
@@ -82,7 +82,9 @@ func (c nativeChecker) checkBuilds(u nativeBuilds) {
 	case !u.has(x86) && !u.has(arm):
 		example, needed := u.needed(c.sources.optional)
 		declared := len(c.options.Runtimes)+len(architectures) > 0
-		c.add(c.options.severityIfUnusable(declared && needed), "wrong-os", example.path,
+		// No one machine builds for both, so the package was published like this, as pnpm is. It may do without them on Linux.
+		asPublished := u.has(macOS) && u.has(windows) && c.entries.installsAlikeEverywhere(packageOf(example.path))
+		c.add(c.options.severityIfUnusable(declared && needed && !asPublished), "wrong-os", example.path,
 			only+", which Lambda cannot run", installForLambda)
 	case len(architectures) == 0:
 		// The layer may well be right, so this is not worth reading its source for.

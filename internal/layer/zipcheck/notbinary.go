@@ -21,8 +21,11 @@ var placeholders = []struct {
 	{regexp.MustCompile(`(?i)^\x{feff}?\s*(<!doctype html|<html|(<\?xml[^>]*>\s*)?<Error>|(404:? )?not found\s*$)`), "it is a web page"},
 }
 
+// addonPlace matches where node-gyp and prebuildify put addons.
+var addonPlace = regexp.MustCompile(`/(build/Release|prebuilds/[^/]+)/[^/]+\.node$`)
+
 // notABinary says what a file that is named as a library is instead, or returns "".
-func (t fileTree) notABinary(e *entry) string {
+func (c nativeChecker) notABinary(e *entry) string {
 	if e.format != data || e.isLink() || !libraryName.MatchString(e.path) {
 		return ""
 	}
@@ -35,8 +38,10 @@ func (t fileTree) notABinary(e *entry) string {
 			return p.is
 		}
 	}
-	// Nothing else has such a name, but a link that became text has its own finding.
-	if isTaggedExtension(e.path) && !t.exists(path.Join(path.Dir(e.path), strings.TrimSpace(string(head)))) {
+	if c.entries.exists(path.Join(path.Dir(e.path), strings.TrimSpace(string(head)))) {
+		return "" // a link that became text has its own finding
+	}
+	if isTaggedExtension(e.path) || addonPlace.MatchString(e.path) || moduleName(e.path) != "" && c.sources.sourceImports(e) {
 		return "it is not a binary"
 	}
 	return ""

@@ -68,6 +68,17 @@ func (t fileTree) npmManifests() []*entry {
 	return manifests
 }
 
+// installsAlikeEverywhere reports whether a folder holds an npm package whose install adds nothing for the system that it runs on.
+func (t fileTree) installsAlikeEverywhere(folder string) bool {
+	e := t.find(folder + "/package.json")
+	if e == nil || t.find(folder+"/binding.gyp") != nil || platformPackage.MatchString(npmName(folder)) {
+		return false
+	}
+	manifest := readManifest(e)
+	scripts := manifest.Scripts["preinstall"] + manifest.Scripts["install"] + manifest.Scripts["postinstall"]
+	return scripts == "" && manifest.runsOnLinux() && len(manifest.platformPackages()) == 0
+}
+
 func (s *sourceReader) optionalInNode(folder string) bool {
 	// An addon's fallback in JavaScript goes by this name, as in bufferutil.
 	if s.entries.find(folder+"/fallback.js") != nil {

@@ -47,15 +47,18 @@ func (c layoutChecker) checkPnpmLinks() {
 
 // skippedByPnpm returns the names of the packages whose install scripts pnpm says that it did not run.
 func (t fileTree) skippedByPnpm() map[string]bool {
-	var state struct {
-		IgnoredBuilds []string `yaml:"ignoredBuilds"`
-	}
-	if e := t.find(pnpmState); e == nil || yaml.Unmarshal([]byte(e.text()), &state) != nil {
+	// Decoding to anything but a Node compares each key with every other, which takes minutes on a large file.
+	var state yaml.Node
+	if e := t.find(pnpmState); e == nil || yaml.Unmarshal([]byte(e.text()), &state) != nil || len(state.Content) == 0 {
 		return nil
 	}
 	names := map[string]bool{}
-	for _, build := range state.IgnoredBuilds {
-		names[nameBeforeVersion.FindString(build)] = true
+	for pair := range slices.Chunk(state.Content[0].Content, 2) {
+		if len(pair) == 2 && pair[0].Value == "ignoredBuilds" {
+			for _, build := range pair[1].Content {
+				names[nameBeforeVersion.FindString(build.Value)] = true
+			}
+		}
 	}
 	return names
 }
