@@ -29,16 +29,22 @@ type libraryKey struct {
 func (c nativeChecker) objects() []*object {
 	t := c.entries
 	var all []*object
-	byEntry := map[*entry]*object{}
+	byEntry, needed := map[*entry]*object{}, map[*entry]bool{}
 	for _, e := range t {
 		if e.linkage != nil {
 			byEntry[e] = &object{entry: e, linkage: e.linkage, folders: t.libraryFolders(e)}
-		} else if reason := c.notABinary(e); reason != "" {
-			byEntry[e] = &object{entry: e, linkage: &linkage{rejected: reason}}
-		} else {
-			continue
+			for _, name := range e.linkage.needed {
+				needed[t.findLibrary(byEntry[e], name)] = true
+			}
 		}
-		all = append(all, byEntry[e])
+	}
+	for _, e := range t {
+		if reason := c.notABinary(e, needed[e]); reason != "" {
+			byEntry[e] = &object{entry: e, linkage: &linkage{rejected: reason}}
+		}
+		if byEntry[e] != nil {
+			all = append(all, byEntry[e])
+		}
 	}
 	loaded := preloaded(all)
 	for _, o := range all {

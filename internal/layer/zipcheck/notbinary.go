@@ -25,7 +25,8 @@ var placeholders = []struct {
 var addonPlace = regexp.MustCompile(`/(build/Release|prebuilds/[^/]+)/[^/]+\.node$`)
 
 // notABinary says what a file that is named as a library is instead, or returns "".
-func (c nativeChecker) notABinary(e *entry) string {
+// needed is set if the loader opens it for an ELF file.
+func (c nativeChecker) notABinary(e *entry, needed bool) string {
 	if e.format != data || e.isLink() || !libraryName.MatchString(e.path) {
 		return ""
 	}
@@ -41,7 +42,7 @@ func (c nativeChecker) notABinary(e *entry) string {
 	if c.entries.exists(path.Join(path.Dir(e.path), strings.TrimSpace(string(head)))) {
 		return "" // a link that became text has its own finding
 	}
-	if isTaggedExtension(e.path) || addonPlace.MatchString(e.path) || moduleName(e.path) != "" && c.sources.sourceImports(e) {
+	if needed || isTaggedExtension(e.path) || addonPlace.MatchString(e.path) || moduleName(e.path) != "" && c.sources.sourceImports(e) {
 		return "it is not a binary"
 	}
 	return ""
