@@ -48,7 +48,7 @@ func TestADeletedPlatformStaysOutUntilItsOwnBlockIsLifted(t *testing.T) {
 		Equal(t, "the platform that it names", results[0].BlockedBy, arm)
 		Equal(t, "what got in", r.stillThere(fix, arm, signature), nil)
 		said, _ := r.blockNotices()
-		Contains(t, said, "contains the blocked "+arm, "blocked with "+digests[1], "--undo", "app@"+arm)
+		Contains(t, said, "contains the blocked "+arm, "deleted with "+digests[1], "--undo", "app@"+arm)
 
 		r.undoBlock(arm)
 		r.sync()
