@@ -51,7 +51,8 @@ func (f targetFinder) previous(ctx context.Context) (target, error) {
 	case number == 0 && err != nil:
 		return target{}, err
 	case number == 0 && f.current() != nil && f.current().NumberIn(f.home) > 1:
-		return target{}, fmt.Errorf("the layer %q has no earlier version to go back to: any that it had were deleted", f.spec.Name)
+		return target{}, fmt.Errorf("the layer %q has no earlier version to go back to: any that it had were deleted, "+
+			"or are from before a retire or destroy and need --version", f.spec.Name)
 	case number == 0:
 		return target{}, fmt.Errorf("the layer %q has no earlier version to go back to", f.spec.Name)
 	case err != nil:

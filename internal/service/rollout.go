@@ -51,13 +51,7 @@ func (d *Deployment) choose(ctx context.Context, rec *state.Layer, number int64)
 	if v == nil {
 		return nil, layer.NoSuchVersion(rec.Name, number, home)
 	}
-	choice := &rollout.Choice{Number: number, SHA256: versions.SHA256(v), OnRecord: map[string]int64{}}
-	if release := rec.ReleaseOf(home, number); release != nil {
-		for region, there := range release.Versions {
-			choice.OnRecord[region] = there.Number
-		}
-	}
-	choice.OnRecord[home] = number
+	choice := &rollout.Choice{Number: number, SHA256: versions.SHA256(v), OnRecord: sameContent(rec, home, number)}
 	choice.CheckHold = func(ctx context.Context) error {
 		now, err := d.knownLayer(ctx, rec.Name)
 		if err != nil {

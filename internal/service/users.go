@@ -72,7 +72,8 @@ func noVersion(name string) error {
 	return problem.WithAdvice(fmt.Errorf("%s has no published version", name), "%s says why", problem.Run("status", name))
 }
 
-// describe covers every region on record, home first: functions outlive a change of configuration.
+// describe covers every region that is configured or on record, home first.
+// Functions outlive a change of configuration, and may have the layer where no publish has succeeded yet.
 func (d *Deployment) describe(rec *state.Layer) rollout.Layer {
 	l := rollout.Layer{Name: rec.Name, Owner: d.Account, Parameter: state.Parameter(d.Name, rec.Name)}
 	for _, release := range rec.Releases {
@@ -86,11 +87,11 @@ func (d *Deployment) describe(rec *state.Layer) rollout.Layer {
 	spec := d.Deployed.Layers.ForName(rec.Name)
 	l.Checks = layer.CheckOptions(spec)
 	rolledBack := slices.DeleteFunc(slices.Clone(rec.Releases), func(r *state.Release) bool { return !rec.WasRolledBack(r) })
-	onRecord := config.LayerSpec{Regions: rec.RegionsUsed()}.RegionsFrom(d.AWS.Region)
-	for _, name := range onRecord {
+	regions := slices.Compact(slices.Sorted(slices.Values(slices.Concat(spec.Regions, rec.RegionsUsed()))))
+	for _, name := range (config.LayerSpec{Regions: regions}).RegionsFrom(d.AWS.Region) {
 		region := rollout.Region{
 			Name: name, Dropped: !slices.Contains(spec.RegionsFrom(d.AWS.Region), name), Own: ownNumbers(rec, name),
-			RolledBack: numbersIn(name, rolledBack), EverRolledBack: numbersIn(name, rec.EverRolledBack()),
+			RolledBack: state.NumbersIn(name, rolledBack), EverRolledBack: state.NumbersIn(name, rec.EverRolledBack()),
 		}
 		if current := rec.Release(rec.Current); current != nil {
 			region.Current = current.NumberIn(name)
@@ -98,18 +99,6 @@ func (d *Deployment) describe(rec *state.Layer) rollout.Layer {
 		l.Regions = append(l.Regions, region)
 	}
 	return l
-}
-
-// numbersIn returns the versions that these releases have, or had, in a region. A function keeps a version that is deleted.
-func numbersIn(region string, releases []*state.Release) []int64 {
-	var numbers []int64
-	for _, release := range releases {
-		numbers = append(numbers, release.Deleted[region]...)
-		if v := release.Versions[region]; v != nil {
-			numbers = append(numbers, v.Number)
-		}
-	}
-	return numbers
 }
 
 // ownNumbers returns the versions that restock has published in a region.
@@ -129,21 +118,27 @@ func ownNumbers(rec *state.Layer, region string) []int64 {
 	return numbers
 }
 
-// onlyVersion narrows the regions to the content that home numbers so, and says which it leaves out.
-func onlyVersion(rec *state.Layer, regions []rollout.Region, home string, number int64) (narrowed []rollout.Region, notes []string) {
-	versions := map[string]*state.Version{home: {Number: number}}
-	for _, release := range rec.Releases {
-		if v := release.Versions[home]; v != nil && v.Number == number {
-			versions = release.Versions
+// sameContent returns, by region, the number of the content that home numbers so, as far as the record knows.
+func sameContent(rec *state.Layer, home string, number int64) map[string]int64 {
+	numbers := map[string]int64{}
+	if release := rec.ReleaseOf(home, number); release != nil {
+		for region, v := range release.Versions {
+			numbers[region] = v.Number
 		}
 	}
+	numbers[home] = number
+	return numbers
+}
+
+// onlyVersion narrows the regions to the content that home numbers so, and says which it leaves out.
+func onlyVersion(rec *state.Layer, regions []rollout.Region, home string, number int64) (narrowed []rollout.Region, notes []string) {
+	numbers := sameContent(rec, home, number)
 	for _, region := range regions {
-		v := versions[region.Name]
-		if v == nil {
+		if numbers[region.Name] == 0 {
 			notes = append(notes, fmt.Sprintf("%s was not searched: no version there is on record as %s's version %d", region.Name, home, number))
 			continue
 		}
-		region.Only = v.Number
+		region.Only = numbers[region.Name]
 		narrowed = append(narrowed, region)
 	}
 	return narrowed, notes

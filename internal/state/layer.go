@@ -201,6 +201,18 @@ func (r *Release) NumberIn(region string) int64 {
 	return 0
 }
 
+// NumbersIn returns the versions that these releases have, or had, in a region. A function keeps a version that is deleted.
+func NumbersIn(region string, releases []*Release) []int64 {
+	var numbers []int64
+	for _, release := range releases {
+		numbers = append(numbers, release.Deleted[region]...)
+		if v := release.Versions[region]; v != nil {
+			numbers = append(numbers, v.Number)
+		}
+	}
+	return numbers
+}
+
 // RegionsUsed returns the regions that the record has anything in, sorted.
 func (l *Layer) RegionsUsed() []string {
 	regions := slices.Collect(maps.Keys(l.Regions))

@@ -55,10 +55,17 @@ func (l *Layer) IsServed(home string) bool {
 	return l.Release(l.Current) != nil && slices.ContainsFunc(l.Releases, inPlace)
 }
 
+// startedAgain reports whether home has a good version of an upload from before the lineage, as after a retire or a destroy.
+func (l *Layer) startedAgain(home string) bool {
+	lineage := l.lineage()
+	before := l.Releases[:l.position(lineage[len(lineage)-1].ID)]
+	return slices.ContainsFunc(before, func(r *Release) bool { return !r.Foreign && !r.RolledBack && r.NumberIn(home) > 0 })
+}
+
 // TakeoverLimit returns the number below which someone else's versions come
-// before all of Earlier. It is at most 1 if there can be none.
+// right before all of Earlier. It is at most 1 if there can be none.
 func (l *Layer) TakeoverLimit(home string) int64 {
-	if !l.IsServed(home) {
+	if !l.IsServed(home) || l.startedAgain(home) {
 		return 0
 	}
 	limit := l.first(home)

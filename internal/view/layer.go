@@ -9,6 +9,7 @@ import (
 	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/layer"
+	"github.com/restock/restock/internal/layer/rollout"
 	"github.com/restock/restock/internal/layer/zipcheck"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/service"
@@ -79,8 +80,13 @@ func (p *Printer) RolledBack(r service.RolledBack, home string) error {
 		p.logf("The rollback is done, but that list is incomplete. layer-publisher found %s on the version that was left.",
 			text.Count(len(r.StillUsing), "function"))
 	}
-	if len(r.StillUsing) > 0 || r.Users.AnyOld() {
-		p.logf("To move functions to this version, run %s.", p.Target.Command("rollout", r.Layer))
+	preview := problem.Run("rollout", r.Layer)
+	commands := rollout.Commands(preview, r.Users.ToMove())
+	if len(commands) == 0 && incomplete && len(r.StillUsing) > 0 {
+		commands = []problem.Command{preview}
+	}
+	if len(commands) > 0 {
+		p.logf("To move functions to this version, run %s.", strings.Join(each(commands, p.Target.Format), ", then "))
 	}
 	return err
 }

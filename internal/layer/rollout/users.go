@@ -48,6 +48,15 @@ type User struct {
 	RolledBack bool `json:"rolledBack,omitempty"`
 }
 
+// newUser returns a function's $LATEST, or a published version, as the user of a layer version.
+func newUser(region string, f versions.User, layerARN string, number int64) User {
+	user := User{Region: region, Kind: Function, Function: f.Function, FunctionVersion: f.Version, LayerARN: layerARN, LayerVersion: number}
+	if user.isPublished() {
+		user.Kind = Version
+	}
+	return user
+}
+
 func (u User) isPublished() bool { return u.FunctionVersion != versions.Latest }
 
 // Name is NAME, NAME:VERSION or NAME:ALIAS.
@@ -71,11 +80,17 @@ type Users struct {
 	Problems   []Problem `json:"problems,omitempty"`
 }
 
-// AnyOld reports whether a rollout has a function to move.
-func (u *Users) AnyOld() bool {
-	return slices.ContainsFunc(u.Users, func(user User) bool {
-		return user.Kind == Function && user.Current != nil && !*user.Current
-	})
+// ToMove returns the functions that are not on the current version, and the aliases that are on one that was rolled back.
+func (u *Users) ToMove() []User {
+	var users []User
+	for _, user := range u.Users {
+		oldFunction := user.Kind == Function && user.Current != nil && !*user.Current
+		badAlias := user.Kind == Alias && user.isPublished() && user.RolledBack
+		if oldFunction || badAlias {
+			users = append(users, user)
+		}
+	}
+	return users
 }
 
 // Users lists who has the layer. A region that fails hides no other.
@@ -109,13 +124,8 @@ func (c *Client) list(ctx context.Context, l Layer, region Region) ([]User, erro
 			continue
 		}
 		for _, f := range functions {
-			user := User{
-				Region: region.Name, Kind: Version, Function: f.Function, FunctionVersion: f.Version,
-				LayerARN: arn, LayerVersion: number, RolledBack: slices.Contains(region.EverRolledBack, number),
-			}
-			if f.Version == versions.Latest {
-				user.Kind = Function
-			}
+			user := newUser(region.Name, f, arn, number)
+			user.RolledBack = slices.Contains(region.EverRolledBack, number)
 			if !region.Unknown {
 				user.Current = new(number == region.Current)
 			}

@@ -15,40 +15,43 @@ import (
 // regionsAtOnce is how many regions' functions are listed together.
 const regionsAtOnce = 16
 
-// rolledBackUse is who still runs layer versions that were rolled back, by region.
+// rolledBackUse is who still runs layer versions that were rolled back.
 type rolledBackUse struct {
-	users map[string][]rollout.User
-	errs  map[string]error
+	users map[string]map[string][]rollout.User // by region, then by layer
+	errs  map[string]error                     // by region
 }
 
-// rolledBackARNs returns a layer's versions that were rolled back, by region.
+// rolledBackNumbers returns a layer's versions that were rolled back, by region.
 // A layer with no current release has none, since its functions have nowhere to move to.
-func rolledBackARNs(rec *state.Layer) map[string][]string {
+func rolledBackNumbers(rec *state.Layer) map[string][]int64 {
 	if rec.Release(rec.Current) == nil {
 		return nil
 	}
-	arns := map[string][]string{}
-	for _, release := range rec.EverRolledBack() {
-		for region, v := range release.Versions {
-			arns[region] = append(arns[region], v.ARN)
+	byRegion := map[string][]int64{}
+	for _, region := range rec.RegionsUsed() {
+		if numbers := state.NumbersIn(region, rec.EverRolledBack()); len(numbers) > 0 {
+			byRegion[region] = numbers
 		}
 	}
-	return arns
+	return byRegion
 }
 
 // readRolledBackUse lists the functions once in each region in which any of the layers has such a version.
 func readRolledBackUse(ctx context.Context, d *service.Deployment, records []*state.Layer) rolledBackUse {
-	arns := map[string][]string{}
+	wanted := map[string]map[string][]int64{} // by region, then by layer
 	for _, rec := range records {
-		for region, more := range rolledBackARNs(rec) {
-			arns[region] = append(arns[region], more...)
+		for region, numbers := range rolledBackNumbers(rec) {
+			if wanted[region] == nil {
+				wanted[region] = map[string][]int64{}
+			}
+			wanted[region][rec.Name] = numbers
 		}
 	}
-	client, regions := rollout.New(d.AWS, d.Account), slices.Sorted(maps.Keys(arns))
-	users, errs := parallel.Map(regionsAtOnce, regions, func(region string) ([]rollout.User, error) {
-		return client.Running(ctx, region, arns[region])
+	client, regions := rollout.New(d.AWS, d.Account), slices.Sorted(maps.Keys(wanted))
+	users, errs := parallel.Map(regionsAtOnce, regions, func(region string) (map[string][]rollout.User, error) {
+		return client.Running(ctx, region, wanted[region])
 	})
-	use := rolledBackUse{users: map[string][]rollout.User{}, errs: map[string]error{}}
+	use := rolledBackUse{users: map[string]map[string][]rollout.User{}, errs: map[string]error{}}
 	for i, region := range regions {
 		use.users[region], use.errs[region] = users[i], errs[i]
 	}
@@ -59,13 +62,8 @@ func readRolledBackUse(ctx context.Context, d *service.Deployment, records []*st
 func (u rolledBackUse) findings(rec *state.Layer) []Finding {
 	var findings []Finding
 	var users []rollout.User
-	arns := rolledBackARNs(rec)
-	for _, region := range slices.Sorted(maps.Keys(arns)) {
-		for _, user := range u.users[region] {
-			if slices.Contains(arns[region], user.LayerARN) {
-				users = append(users, user)
-			}
-		}
+	for _, region := range slices.Sorted(maps.Keys(rolledBackNumbers(rec))) {
+		users = append(users, u.users[region][rec.Name]...)
 		if err := u.errs[region]; err != nil {
 			findings = append(findings, Finding{
 				Code: UsersUnknown, State: "unknown", NeedsPerson: rec.Held,
@@ -79,25 +77,18 @@ func (u rolledBackUse) findings(rec *state.Layer) []Finding {
 	return findings
 }
 
-// runsRolledBack counts each function once, and has one rollout for $LATEST and one for each name of an alias.
+// runsRolledBack counts each function once.
 func runsRolledBack(layer string, users []rollout.User) Finding {
 	f := Finding{Code: RunsRolledBack, State: "in use", NeedsPerson: true}
-	functions, aliases := map[[2]string]bool{}, map[string]bool{}
+	functions := map[[2]string]bool{}
 	for _, user := range users {
 		functions[[2]string{user.Region, user.Function}] = true
-		aliases[user.Alias] = true
 		f.Weighted = f.Weighted || user.Weight != nil
 		if name := user.Name() + " in " + user.Region; !slices.Contains(f.Items, name) {
 			f.Items = append(f.Items, name)
 		}
 	}
 	f.Functions = len(functions)
-	for _, alias := range slices.Sorted(maps.Keys(aliases)) {
-		command := problem.Run("rollout --apply", layer)
-		if alias != "" {
-			command = command.With("--alias", alias)
-		}
-		f.Rollouts = append(f.Rollouts, command)
-	}
+	f.Rollouts = rollout.Commands(problem.Run("rollout --apply", layer), users)
 	return f
 }
