@@ -37,6 +37,13 @@ const (
 	Finished = "Finished" // layers or repositories that a run got to the end of
 	Changed  = "Changed"  // layer versions published, or tags copied
 	Failed   = "Failed"   // failures and refusals
+	Causes   = "Causes"   // causes of failure that a review found open; zero is reported too
+)
+
+// The detail types of the events that tell of a cause. Each has plain sentences in detail.message.
+const (
+	ProblemStarted = "Problem Started"
+	ProblemEnded   = "Problem Ended"
 )
 
 // An Event is the detail of an EventBridge event.
