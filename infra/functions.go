@@ -61,6 +61,7 @@ func (p *Publisher) addJob(id, name string, spec worker.Spec, props awslambda.Fu
 	})
 	names := p.plan.Function(spec)
 	names.QueueURL, names.QueueARN = *j.queue.QueueUrl(), *j.queue.QueueArn()
+	names.DeadLetterURL, names.DeadLetterARN = *j.deadLetters.QueueUrl(), *j.deadLetters.QueueArn()
 	// The function bounds its own hops. Lambda would cut a long copy off at 16.
 	props.RecursiveLoop, props.DeadLetterQueue = awslambda.RecursiveLoop_ALLOW, j.deadLetters
 	j.lambdaFunction = p.addFunction(scope, spec, props)

@@ -54,9 +54,10 @@ func (st *Stack) Env(spec worker.Spec) worker.Env {
 	switch spec.Name {
 	case worker.LayerPublisher.Name:
 		env.Config, env.Queue, env.Bucket = st.Properties.Config, st.LayerQueue.URL, st.Properties.Bucket
+		env.DeadLetters = st.LayerQueue.DeadLetterURL()
 	case worker.ImageMirror.Name:
 		env.Config, env.Queue = st.Properties.Config, st.MirrorQueue.URL
-		env.Lifecycle = st.FunctionName(worker.StackLifecycle)
+		env.DeadLetters, env.Lifecycle = st.MirrorQueue.DeadLetterURL(), st.FunctionName(worker.StackLifecycle)
 	}
 	if s.Faithful {
 		env.Workers = strconv.Itoa(spec.Configured(st.config).Workers)

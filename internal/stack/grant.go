@@ -60,6 +60,9 @@ func (s *Stack) permitJob(r *policy, job Function) {
 		Actions: "sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes sqs:ChangeMessageVisibility sqs:SendMessage",
 		On:      list(job.QueueARN),
 	})
+	r.allow(Grant{
+		Actions: "sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes sqs:ChangeMessageVisibility", On: list(job.DeadLetterARN),
+	})
 	// One call may carry several events, so the key has several values.
 	ourEvents := Conditions{"ForAllValues:StringEquals": map[string]string{"events:source": telemetry.Namespace}}
 	r.allow(Grant{Actions: "events:PutEvents", On: list(s.ARN("events", "event-bus/default")), When: ourEvents})

@@ -37,6 +37,8 @@ type Stack struct {
 type Function struct {
 	Name, ARN          string
 	QueueURL, QueueARN string
+	// DeadLetterURL and DeadLetterARN name the queue's dead-letter queue.
+	DeadLetterURL, DeadLetterARN string
 }
 
 // Function returns the names that belong to a spec.
@@ -73,6 +75,7 @@ func (s *Stack) configLocation() string { return "s3://" + s.ConfigBucket + "/" 
 // Environment returns a function's environment variables.
 func (s *Stack) Environment(spec worker.Spec) map[string]string {
 	settings := worker.Settings{Name: s.Config.Name, Account: s.Account, Workers: strconv.Itoa(spec.Configured(s.Config).Workers)}
+	settings.DeadLetters = s.Function(spec).DeadLetterURL
 	switch spec.Name {
 	case worker.LayerPublisher.Name:
 		settings.Config, settings.Queue, settings.Bucket = s.configLocation(), s.Layers.QueueURL, s.Bucket

@@ -71,6 +71,8 @@ type Settings struct {
 	Config  string // s3://BUCKET/KEY of the configuration's asset, which names its copy
 	Bucket  string // for zips
 	Queue   string // URL
+	// DeadLetters is the URL of Queue's dead-letter queue.
+	DeadLetters string
 	// Lifecycle is the name of stack-lifecycle, which creates a requested repository.
 	Lifecycle string
 	// Workers is how many invocations share AWS's rate limits. With none,
@@ -82,7 +84,7 @@ func (s *Settings) fields() map[string]*string {
 	return map[string]*string{
 		"RESTOCK_NAME": &s.Name, "RESTOCK_ACCOUNT": &s.Account, "RESTOCK_CONFIG": &s.Config,
 		"RESTOCK_BUCKET": &s.Bucket, "RESTOCK_QUEUE": &s.Queue, "RESTOCK_WORKERS": &s.Workers,
-		"RESTOCK_LIFECYCLE": &s.Lifecycle,
+		"RESTOCK_LIFECYCLE": &s.Lifecycle, "RESTOCK_DEAD_LETTERS": &s.DeadLetters,
 	}
 }
 
@@ -139,7 +141,7 @@ func (e Env) WorkBucket(client *s3.Client) state.Bucket {
 
 // OwnQueue returns the queue that feeds the function.
 func (e Env) OwnQueue() queue.Queue {
-	return queue.Queue{Client: sqs.NewFromConfig(e.AWS), URL: e.Queue}
+	return queue.Queue{Client: sqs.NewFromConfig(e.AWS), URL: e.Queue, DeadLetterURL: e.DeadLetters}
 }
 
 // Reporter returns a reporter for one of the deployment's jobs.

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,11 +33,12 @@ type Queue struct {
 	serial  int
 	waiting []*message
 	taken   map[string]*message
-	dead    []string
+	dead    []*message
 }
 
 type message struct {
 	id, body string
+	sent     time.Time
 	visible  time.Time
 	receives int
 }
@@ -73,10 +73,12 @@ func (q *Queue) after(d time.Duration) time.Time {
 
 // Send adds a message.
 func (q *Queue) Send(body string, delay time.Duration) {
-	q.update(func() {
-		q.serial++
-		q.waiting = append(q.waiting, &message{id: strconv.Itoa(q.serial), body: body, visible: q.after(delay)})
-	})
+	q.update(func() { q.waiting = append(q.waiting, q.newMessage(body, delay)) })
+}
+
+func (q *Queue) newMessage(body string, delay time.Duration) *message {
+	q.serial++
+	return &message{id: strconv.Itoa(q.serial), body: body, sent: time.Now(), visible: q.after(delay)}
 }
 
 // Receive waits for up to limit messages. It returns none once ctx has ended.
@@ -122,7 +124,8 @@ func (q *Queue) Finish(id string, succeeded bool) {
 		switch delete(q.taken, id); {
 		case succeeded:
 		case m.receives >= q.options.MaxReceives:
-			q.dead = append(q.dead, m.body)
+			m.visible = time.Now()
+			q.dead = append(q.dead, m)
 		default:
 			q.waiting = append(q.waiting, m)
 		}
@@ -146,14 +149,8 @@ func (q *Queue) Drain(ctx context.Context) error {
 	}
 }
 
-// Dead returns the messages in the dead-letter queue.
-func (q *Queue) Dead() []string {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return slices.Clone(q.dead)
-}
-
 var sqsOperations = map[string]operation{
+	"ReceiveMessage": op((*request).receiveMessage), "DeleteMessage": op((*request).deleteMessage),
 	"SendMessageBatch": op((*request).sendMessageBatch), "ChangeMessageVisibility": op((*request).changeVisibility),
 	"GetQueueAttributes": op((*request).getQueueAttributes),
 }
@@ -166,11 +163,16 @@ type queueInput struct {
 		ID, MessageBody string
 		DelaySeconds    int
 	}
+
+	MaxNumberOfMessages, WaitTimeSeconds int
+	MessageSystemAttributeNames          []string
 }
+
+var errNoQueue = fail(http.StatusBadRequest, "QueueDoesNotExist", "The specified queue does not exist.")
 
 func (q *request) queue(url string) (*Queue, error) {
 	if q.queues[url] == nil {
-		return nil, fail(http.StatusBadRequest, "QueueDoesNotExist", "The specified queue does not exist.")
+		return nil, errNoQueue
 	}
 	return q.queues[url], q.allow(q.queues[url].arn, nil)
 }
@@ -196,6 +198,9 @@ func (q *request) sendMessageBatch(in queueInput) (any, error) {
 }
 
 func (q *request) changeVisibility(in queueInput) (any, error) {
+	if isDeadLetterURL(in.QueueURL) {
+		return q.changeDeadVisibility(in)
+	}
 	queue, err := q.queue(in.QueueURL)
 	if err != nil {
 		return nil, err
@@ -208,29 +213,25 @@ func (q *request) changeVisibility(in queueInput) (any, error) {
 	return object{}, nil
 }
 
-// deadSuffix ends the name of a queue's dead-letter queue, which can only be measured.
-const deadSuffix = "-dead"
-
 func (q *request) getQueueAttributes(in queueInput) (any, error) {
-	url, dead := strings.CutSuffix(in.QueueURL, deadSuffix)
-	queue := q.queues[url]
-	if queue == nil {
-		return nil, fail(http.StatusBadRequest, "QueueDoesNotExist", "The specified queue does not exist.")
-	}
-	arn := queue.arn
+	find, dead := q.queue, isDeadLetterURL(in.QueueURL)
 	if dead {
-		arn += deadSuffix
+		find = q.deadLettersOf
 	}
-	if err := q.allow(arn, nil); err != nil {
+	queue, err := find(in.QueueURL)
+	if err != nil {
 		return nil, err
 	}
+	visible, hidden := queue.countDead()
 	attributes := object{}
 	for _, name := range in.AttributeNames {
 		switch {
 		case dead && name == "ApproximateNumberOfMessages":
-			attributes[name] = strconv.Itoa(len(queue.Dead()))
+			attributes[name] = strconv.Itoa(visible)
+		case dead && name == "ApproximateNumberOfMessagesNotVisible":
+			attributes[name] = strconv.Itoa(hidden)
 		case !dead && name == "RedrivePolicy":
-			attributes[name] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, arn+deadSuffix, queue.options.MaxReceives)
+			attributes[name] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, queue.arn+deadSuffix, queue.options.MaxReceives)
 		default:
 			return nil, fail(http.StatusNotImplemented, "NotImplemented", "The sandbox does not serve that attribute of this queue.")
 		}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/service"
 	"github.com/restock/restock/internal/worker"
+	"github.com/restock/restock/internal/worker/queue"
 )
 
 // queueTimeout keeps an SQS that cannot be reached from holding up the rest.
@@ -68,20 +67,17 @@ func (r *Report) ReadJobs(ctx context.Context, d *service.Deployment) error {
 	return ctx.Err()
 }
 
-func readDeadLetters(ctx context.Context, client *sqs.Client, queue string) DeadLetters {
-	url, err := deadLetterURL(ctx, client, queue)
+func readDeadLetters(ctx context.Context, client *sqs.Client, workQueue string) DeadLetters {
+	url, err := deadLetterURL(ctx, client, workQueue)
 	if err != nil {
 		return unreadQueue("", err)
 	}
-	length, err := attribute(ctx, client, url, types.QueueAttributeNameApproximateNumberOfMessages)
+	// A review hides the letters while it retries them.
+	visible, hidden, err := queue.Length(ctx, client, url)
 	if err != nil {
 		return unreadQueue(url, err)
 	}
-	count, err := strconv.Atoi(length)
-	if err != nil {
-		return unreadQueue(url, fmt.Errorf("SQS gave %q as the queue's length", length))
-	}
-	return DeadLetters{URL: url, Count: &count}
+	return DeadLetters{URL: url, Count: new(visible + hidden)}
 }
 
 func unreadQueue(url string, err error) DeadLetters {

@@ -89,6 +89,7 @@ func (f *filler) name(cfg *config.Config) {
 		names.Name, names.ARN = f.ref(f.id(scope+"/Function")), f.arn(scope+"/Function")
 		if isJob(spec) {
 			names.QueueURL, names.QueueARN = f.ref(f.id(scope+"/Queue")), f.arn(scope+"/Queue")
+			names.DeadLetterURL, names.DeadLetterARN = f.ref(f.id(scope+"/DeadLetters")), f.arn(scope+"/DeadLetters")
 		}
 	}
 	f.stack = s

@@ -112,7 +112,10 @@ func (r resolver) names(id string) (ref, arn string) {
 		return r.stack.OwnBucket(), "arn:" + partition + ":s3:::" + r.stack.OwnBucket()
 	case resource.Type == "AWS::Lambda::Function":
 		return name, cloud.ARN("lambda", region, "function:"+name)
-	case resource.Type == "AWS::SQS::Queue" && !strings.Contains(id, "DeadLetters"):
+	case resource.Type == "AWS::SQS::Queue":
+		if strings.Contains(id, "DeadLetters") {
+			name += "-dead"
+		}
 		return r.w.URL() + "/" + cloud.Account + "/" + name, cloud.ARN("sqs", region, name)
 	case resource.Type == "AWS::ECR::Repository":
 		name := resource.Properties["RepositoryName"].(string)

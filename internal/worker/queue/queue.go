@@ -23,16 +23,21 @@ const Sweep = `{"action":"sweep"}`
 // maxDelay is the longest that SQS holds a message back.
 const maxDelay = 15 * time.Minute
 
+// parallelCalls is how many calls to SQS are made at once.
+const parallelCalls = 8
+
 // Queue is a standard SQS queue.
 type Queue struct {
 	Client *sqs.Client
 	URL    string
+	// DeadLetterURL is where its messages go when they are given up. Only RetryDeadLetters needs it.
+	DeadLetterURL string
 }
 
 // Send queues each message as JSON, to be delivered after delay.
 func Send[T any](ctx context.Context, q Queue, delay time.Duration, messages ...T) error {
 	batches := slices.Collect(slices.Chunk(messages, 10))
-	errs := parallel.Each(8, batches, func(batch []T) error { return sendBatch(ctx, q, delay, batch) })
+	errs := parallel.Each(parallelCalls, batches, func(batch []T) error { return sendBatch(ctx, q, delay, batch) })
 	return cmp.Or(errs...)
 }
 

@@ -33,10 +33,16 @@ type Envelope struct {
 
 func (e *Envelope) envelope() *Envelope { return e }
 
+// Repeatable implements Request for a sweep. A job's request type says which others are.
+func (e Envelope) Repeatable() bool { return e.Action == ActionOf([]byte(Sweep)) }
+
 // Request is a pointer to a job's request type.
 type Request[T any] interface {
 	*T
 	envelope() *Envelope
+	// Repeatable reports whether it is still right to do this days later, with nobody asking.
+	// That holds for all that restock queues itself.
+	Repeatable() bool
 }
 
 // Reply answers a request that asked for one.
