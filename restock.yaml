@@ -3,7 +3,7 @@
 name: restock
 
 # By default a destroy keeps the layers, and each repository that upstream could
-# not fill again. See docs/operations.md#destroying.
+# not fill again. See docs/deploy.md#destroy.
 mirror:
   images:
     # - grafana/grafana:9.0.5

@@ -5,7 +5,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -31,10 +30,7 @@ func actionsIn(t *testing.T, policy []byte) []string {
 }
 
 func TestTheDocumentedBoundaryIsOnEveryRoleAndPermitsAllItsActions(t *testing.T) {
-	_, section, _ := strings.Cut(string(Must(os.ReadFile("../docs/permissions.md"))(t)), "## A permissions boundary")
-	_, section, _ = strings.Cut(section, "```json")
-	documented, _, _ := strings.Cut(section, "```")
-	permitted := actionsIn(t, []byte(documented))
+	permitted := actionsIn(t, Must(os.ReadFile("../docs/recipes/boundary.json"))(t))
 
 	cfg := everything
 	OK(t, json.Unmarshal([]byte(`{
@@ -65,5 +61,5 @@ func TestTheDocumentedBoundaryIsOnEveryRoleAndPermitsAllItsActions(t *testing.T)
 	}
 	Contains(t, granted, "ecr:PutImage", "lambda:PublishLayerVersion", "s3:DeleteBucket")
 	beyond := slices.DeleteFunc(granted, func(action string) bool { return slices.Contains(permitted, action) })
-	Equal(t, "the actions that the boundary in docs/permissions.md lacks", beyond, nil)
+	Equal(t, "the actions that docs/recipes/boundary.json lacks", beyond, nil)
 }

@@ -1,3 +1,8 @@
+# Mirrors the images of each version of a chart in a range. Set up the role of verify.yml, and add the subject that
+# ends in :ref:refs/heads/main to its trust policy. Put your repository, chart and range below, and commit the
+# values.yaml that you install with, since values decide the images.
+#
+# It needs an HTTP repository, since `helm search` cannot list an oci:// one.
 name: Mirror the images of a chart's versions
 on:
   schedule:

@@ -1,3 +1,8 @@
+# Lets a pull request bump a chart with no deploy. Deploy mirror.onRequest first. Then set it up as publish.yml says,
+# with the role restock-verify, verify-trust.json and verify-policy.json.
+#
+# Whoever can push a branch can pull from the mirror, and request what onRequest allows. A fork's job gets no token,
+# and fails. The policy covers mirror/*: add any repository that has another target or prefix.
 name: Mirror the chart's images
 on: pull_request
 permissions:

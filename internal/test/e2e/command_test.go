@@ -146,7 +146,7 @@ func TestTheSandboxCommandEndsWithItsTerminal(t *testing.T) {
 	Eventually(t, "the sandbox to clear up", func() bool { return len(Must(os.ReadDir(tmp))(t)) == 0 })
 }
 
-// followGuide runs the commands of docs/charts.md, with a registry on loopback in Docker Hub's place.
+// followGuide runs the commands of docs/clusters.md, with a registry on loopback in Docker Hub's place.
 func followGuide(t *testing.T, sh *shell) {
 	upstream := New(t).Upstream(false)
 	for _, image := range []string{"grafana/grafana:9.0.5", "library/busybox:1.31.1"} {
@@ -157,11 +157,11 @@ func followGuide(t *testing.T, sh *shell) {
 
 	var stop func(syscall.Signal) (int, string)
 	var output string
-	guide := Must(os.ReadFile("../../../docs/charts.md"))(t)
+	guide := Must(os.ReadFile("../../../docs/clusters.md"))(t)
 	for _, block := range regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
 		switch {
 		case block[1] == "yaml":
-			sh.write("restock.yaml", block[2]+"  regions: [us-west-2]\n") // for the section on regions
+			sh.write("restock.yaml", block[2]+"  regions: [us-west-2]\n") // verify must check both
 		case strings.Contains(block[2], "cdk deploy"):
 			stop = sh.sandbox()
 			fallthrough
@@ -177,7 +177,7 @@ func followGuide(t *testing.T, sh *shell) {
 }
 
 // `make test` has no helm, so a stand-in fills in the chart's one value. `make test-real` uses helm itself.
-func TestTheChartsGuide(t *testing.T) {
+func TestTheClustersGuide(t *testing.T) {
 	sh := newShell(t)
 	sh.write("helm", "#!/bin/sh\nsed \"s|{{ .Values.registry }}|$(cut -d' ' -f2 chart/values.yaml)|\" chart/templates/*.yaml\n")
 	OK(t, os.Chmod(filepath.Join(sh.dir, "helm"), 0o755))

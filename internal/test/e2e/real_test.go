@@ -5,9 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -209,6 +207,6 @@ func TestRealHelm(t *testing.T) {
 	Equal(t, "a chart archive with values", sh.run("restock", "scan", "dashboards-1.0.0.tgz", "--values", "other.yaml"), "localhost:5000/grafana/grafana:9.0.5\nlocalhost:5000/library/busybox:1.31.1")
 
 	sh.write("restock.yaml", "mirror: {registry: ours.example.com}")
-	sh.write("plugins/restock/plugin.yaml", regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(string(Must(os.ReadFile("../../../docs/charts.md"))(t)))[1])
+	sh.write("plugins/restock/plugin.yaml", recipe(t, "helm/restock/plugin.yaml"))
 	Contains(t, sh.run("helm", "template", "./chart", "--post-renderer", "restock"), "image: ours.example.com/mirror/127.0.0.1-")
 }
