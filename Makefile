@@ -23,7 +23,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 export CDK_DISABLE_VERSION_CHECK := true
 CDK = "$(CDK_DIR)/node_modules/.bin/cdk" --no-notices --context config="$(CONFIG)"
 
-.PHONY: build demo test-short test test-race test-deploy test-terraform test-cluster test-release test-real bench lint synth bootstrap deploy destroy dist schema
+.PHONY: build demo test-short test test-race test-deploy test-terraform test-cluster test-release test-real bench lint synth bootstrap deploy destroy dist reference
 .PHONY: deploy-tools cdk-cli iam-simulate python-tools tofu kube-tools linter
 
 build:
@@ -98,8 +98,9 @@ destroy: cdk-cli build
 dist:
 	go run ./internal/tools/dist -version "$(VERSION)" $(PLATFORMS)
 
-schema:
-	go run ./cmd/restock schema > docs/restock.schema.json
+# The generated files of docs/: commands.md, configuration.md, findings.md and the schema.
+reference:
+	go run ./internal/tools/reference docs
 
 deploy-tools: cdk-cli iam-simulate python-tools
 

@@ -31,6 +31,9 @@ func (a *app) checkCommand() *cobra.Command {
 	var name string
 	command := &cobra.Command{
 		Use: "check ZIP", Short: "Check a zip as the publisher would", Args: cobra.ExactArgs(1),
+		Long: "It needs no deployment, and exits 1 if the publisher would refuse the zip. --layer uses that layer's settings, --config " +
+			"alone uses layers.defaults, and the other flags override them.\n\n" +
+			"With --json it prints `digest` and `findings`. docs/findings.md lists their codes.",
 		Example: "  restock check layer.zip --runtime python3.13 --arch arm64\n  restock check layer.zip --layer fonts",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for _, runtime := range flags.Runtimes {

@@ -31,6 +31,23 @@ type app struct {
 // Run runs the command and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, view: &view.Printer{Stdout: stdout, Stderr: stderr}}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	addCompletion(root) // last, since it keeps the output that is set now
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && a.service == nil && !problem.IsUsage(err) {
+		err = usagef("%w; see `%s --help`", err, command.CommandPath())
+	}
+	return a.exit(err)
+}
+
+// Commands returns the tree of commands, to be described and not run.
+func Commands() *cobra.Command { return (&app{view: &view.Printer{}}).rootCommand() }
+
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "restock",
 		Short:         "Keep an AWS account stocked with Lambda layers and container images",
@@ -61,19 +78,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(a.terraformCommand())
 	setUsage(root)
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	return root
+}
+
+func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(restock completion bash)"
 	}
-	command, err := root.ExecuteContextC(ctx)
-	if err != nil && a.service == nil && !problem.IsUsage(err) {
-		err = usagef("%w; see `%s --help`", err, command.CommandPath())
-	}
-	return a.exit(err)
 }
 
 func (a *app) start(command *cobra.Command, args []string) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -155,13 +154,12 @@ func checkSuggestions(ts *testscript.TestScript, args []string) {
 	}
 }
 
-func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
+func TestEveryCommandHasAnExample(t *testing.T) {
 	run := func(args ...string) string {
 		var out strings.Builder
 		testbed.Equal(t, fmt.Sprint("the exit code of ", args), Run(t.Context(), args, nil, &out, io.Discard), 0)
 		return out.String()
 	}
-	manual := string(testbed.Must(os.ReadFile(filepath.Join("..", "..", "docs", "cli.md")))(t))
 	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(run("--help"), -1)
 	if len(commands) < 17 {
 		t.Fatalf("found only %v", commands)
@@ -171,7 +169,6 @@ func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
 			help := run(m[1], "--help")
 			testbed.Contains(t, help, "Examples:", "restock "+m[1])
 			testbed.Equal(t, "a line too long for the terminal", regexp.MustCompile(`.{101,}`).FindString(help), "")
-			testbed.Contains(t, manual, "`"+m[1])
 		}
 	}
 }

@@ -58,7 +58,15 @@ func (a *app) importCommand() *cobra.Command {
 	var prefix string
 	command := &cobra.Command{
 		Use: "import FILE", Short: "Convert a regsync or skopeo sync configuration", Args: cobra.ExactArgs(1),
-		Long:    "Prints a restock.yaml that selects the same tags into the same repositories. What it could not carry over goes to standard error. It exits 1 if it left an entry out.",
+		Long: "Prints a restock.yaml that selects the same tags into the same repositories. What it could not carry over goes to standard error. It exits 1 if it left an entry out.\n\n" +
+			"Carried over: tag filters, with each tool's own rules for patterns; targets, without their host; platforms; and " +
+			"regsync's referrers or digestTags, as signatures. Targets in several ECR regions become mirror.regions, where every " +
+			"region gets every image.\n\n" +
+			"Not carried over: logins, TLS settings, schedules, hooks, renamed tags, `type: registry`, and templates other than the " +
+			"host and {{ .Sync.Source }}. A filter that cannot be read is left out with its tags.\n\n" +
+			"Of several sources for one target, the last keeps it, and the others go to mirror/HOST/PATH. A regsync range becomes " +
+			"`like` where that takes the same tags. Otherwise it becomes `semver`, which takes no pre-releases or single numbers, and " +
+			"gets a note.",
 		Example: "  restock import regsync.yml > restock.yaml",
 		RunE: func(_ *cobra.Command, args []string) error {
 			data, err := text.ReadFile(args[0], 4<<20)

@@ -12,7 +12,7 @@ import (
 
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "demo [ZIP]", Short: "Tell the whole story in the sandbox", Args: cobra.MaximumNArgs(1),
+		Use: "demo [ZIP]", Short: "Show restock at work in the sandbox", Args: cobra.MaximumNArgs(1),
 		Long:    "Deploys to a stand-in for AWS, publishes a layer, mirrors an image and destroys. It needs no account, Docker or network.",
 		Example: "  restock demo\n  restock demo my-layer.zip",
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -15,7 +15,12 @@ func (a *app) diffCommand() *cobra.Command {
 		Use: "diff LAYER [FROM [TO]] | A.zip B.zip", Short: "Show the packages and files that changed", Args: cobra.RangeArgs(1, 3),
 		Long: "Compares two versions of a layer, as the home region numbers them, or two zips, which needs no deployment.\n" +
 			"The default is the previous version against the current one; after a rollback, the current one against the one that was left.\n" +
-			"It exits 0 whether or not they differ.",
+			"It exits 0 whether or not they differ.\n\n" +
+			"Packages are read from the metadata of Python distributions, npm packages, jars, gems and Go programs. Other files are " +
+			"grouped by folder. Two zips are compared as they are, with no repairs.\n\n" +
+			"Names and versions are the zip's own claims. A jar or program inside another package is not opened.\n\n" +
+			"With --json it prints `same`, and every path under `packages` or `folders`. Bytecode is listed if it alone changed; " +
+			"otherwise it is counted, in `recompiled` or `caches`.",
 		Example: "  restock diff fonts\n  restock diff fonts 7 9\n  restock diff old.zip new.zip",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if config.ValidLayerName(args[0]) {

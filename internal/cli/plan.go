@@ -16,7 +16,9 @@ func (a *app) planCommand() *cobra.Command {
 		Long: "Shows what a run of the configuration file would change, and counts the rest. It writes nothing, and pulls nothing. " +
 			"It fails if a deploy would refuse a repository that is not this deployment's. " +
 			"With --destroy it reads the mirror's manifests, and asks upstream which images could be copied again. " +
-			"After a destroy, that lists the repositories that were kept, and why.",
+			"After a destroy, that lists the repositories that were kept, and why.\n\n" +
+			"It works before the first deploy. With --json, `obstacles` has the repositories that a deploy would refuse, and " +
+			"`summary.skipped` counts tags left for a reason, such as held or unsupported.",
 		Example: "  restock plan\n  restock plan --all\n  restock plan --to registry.example.com\n  restock plan --destroy",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if destroy {

@@ -17,7 +17,12 @@ func (a *app) rewriteCommand() *cobra.Command {
 	var allowUnchecked bool
 	command := &cobra.Command{
 		Use: "rewrite [FILE]", Short: "Point manifests at the mirror, and change nothing else", Args: cobra.MaximumNArgs(1),
-		Long:    "Copies FILE, or standard input, to standard output with each image's repository replaced. It works as a Helm post-renderer.",
+		Long: "Copies FILE, or standard input, to standard output with each image's repository replaced. It works as a Helm post-renderer.\n\n" +
+			"Every other byte stays. If a certain image or a chart would stay upstream, it prints no manifests and exits 1. A " +
+			"doubtful reference changes only if that image is certain elsewhere in the input, or configured. The mirror's host comes " +
+			"from --to, mirror.registry or ECR, in that order.\n\n" +
+			"It refuses a kustomization (pipe in `kustomize build`), a list, and a variable that decides the repository. In a Compose " +
+			"file it changes the images that are not built, and names the Dockerfiles to rewrite.",
 		Example: "  helm template grafana ./grafana | restock rewrite | kubectl apply -f -",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withImages(func(images *service.Images) error {

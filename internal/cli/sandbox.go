@@ -21,7 +21,16 @@ func (a *app) sandboxCommand() *cobra.Command {
 	var listen, envFile, region, samples string
 	command := &cobra.Command{
 		Use: "sandbox", Short: "Deploy the configuration to a local stand-in for AWS", Args: cobra.NoArgs,
-		Long:    "Runs the real functions against a stand-in on loopback until it is interrupted, and then runs the destroy. On SIGHUP it deploys the configuration again.",
+		Long: "Runs the real functions against a stand-in on loopback until it is interrupted, and then runs the destroy. On SIGHUP it deploys the configuration again.\n\n" +
+			"It serves restock's own calls, and these: uploading, copying and listing objects; layers and parameters; creating, " +
+			"listing and deleting repositories and images; CreateSecret and PutAccountSetting; and functions, with their tags, " +
+			"versions and aliases, which never run. Anything else is NotImplemented. Its registry is plain HTTP. It creates " +
+			"layers.bucket, treats a cron() as a rate, and forgets everything when it ends.\n\n" +
+			"Upstream registries are the real ones. To work offline, --samples serves tools/proxy (1.0.0, 1.1.0, 1.2.0) and shop/web " +
+			"(1.0.0, 1.1.0), which cannot be run.\n\n" +
+			"To rehearse an update, edit the file and send SIGHUP. Standard error then says \"Deployed restock.yaml again\", or \"Did " +
+			"not deploy\" and why; either way it keeps running. If layers.bucket changed, load the settings again. Closing its " +
+			"terminal ends it, unless it runs under nohup.",
 		Example: "  restock sandbox --env-file sandbox.env &\n  set -a; . ./sandbox.env; set +a\n  aws s3 cp fonts.zip s3://$RESTOCK_BUCKET/layers/",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.runSandbox(cmd.Context(), listen, envFile, region, samples)

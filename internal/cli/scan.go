@@ -11,7 +11,22 @@ func (a *app) scanCommand() *cobra.Command {
 	var format string
 	command := &cobra.Command{
 		Use: "scan PATH...", Short: "List the images in manifests, charts, Compose files and Dockerfiles", Args: cobra.MinimumNArgs(1),
-		Long:    "PATH is a file, a folder, a chart, a kustomization, or - for standard input. Doubtful hits go to standard error, not into the list.",
+		Long: "PATH is a file, a folder, a chart, a kustomization, or - for standard input. Doubtful hits go to standard error, not into the list.\n\n" +
+			"It reads:\n" +
+			"- Kubernetes objects. Charts, Argo CD Applications and Flux HelmReleases are rendered with your helm, and kustomizations " +
+			"with your kustomize or kubectl.\n" +
+			"- Compose files, with their variables, include, extends, override file and Dockerfiles.\n" +
+			"- Dockerfiles: FROM, COPY --from, RUN --mount and # syntax.\n" +
+			"- ECS task definitions, and ECS and Batch containers in CloudFormation templates.\n" +
+			"- Lists with one image a line, unless they are found in a folder.\n\n" +
+			"It lists:\n" +
+			"- The images of containers and image volumes, at any depth.\n" +
+			"- A custom resource's image fields, if they have a tag, a digest or a registry's host.\n" +
+			"- `repository` beside `tag` or `digest`, and a Crossplane package with a host.\n" +
+			"- Arguments and variables with a digest, or with a tag and another sign of an image.\n\n" +
+			"It doubts bare names, names in ConfigMap data or in text that does not parse, Istio's `hub`, and where a build pushes. " +
+			"It skips hidden files, Secrets, metadata, status and schemas. An operator's built-in images are in no manifest, so no " +
+			"scan finds them.",
 		Example: "  helm template grafana ./grafana | restock scan - > images.txt\n  restock scan ./grafana --values prod.yaml\n  restock scan manifests/ --format kustomize",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if format != "list" && format != "kustomize" {
@@ -40,6 +55,6 @@ func (a *app) scanCommand() *cobra.Command {
 	}
 	a.addTo(command)
 	m.addFlags(command)
-	command.Flags().StringVar(&format, "format", "list", "list, or kustomize for an images block that points at the mirror")
+	command.Flags().StringVar(&format, "format", "list", "the `format`: list, or kustomize for an images block that points at the mirror")
 	return command
 }

@@ -14,7 +14,11 @@ func (a *app) verifyCommand() *cobra.Command {
 	var options service.VerifyOptions
 	command := &cobra.Command{
 		Use: "verify PATH...", Short: "Fail unless every image in the manifests is mirrored", Args: cobra.MinimumNArgs(1),
-		Long:    "Takes what `restock scan` takes. Without --copy it only reads, and only from the mirror.",
+		Long: "Takes what `restock scan` takes. Without --copy it only reads, and only from the mirror.\n\n" +
+			"It checks each image and chart, with its pinned digest, in every region. It also fails on empty input, and on what may " +
+			"hold an image and cannot be read. Doubtful references do not fail it.\n\n" +
+			"With --json it prints those under `unchecked` and `doubtful`, the charts under `charts`, and the regions that lack an " +
+			"image under `missingIn`.",
 		Example: "  helm template grafana ./grafana | restock verify - --platform linux/arm64",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if options.Force && !options.Copy {

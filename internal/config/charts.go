@@ -16,14 +16,14 @@ import (
 type Chart struct {
 	Repository string   `json:"repository" jsonschema:"The Helm repository's URL: https:// or oci://."`
 	Name       string   `json:"name" jsonschema:"The chart's name."`
-	Versions   []string `json:"versions,omitempty" jsonschema:"Versions that are always taken. VERSION@sha256:HEX pins one. Default, with no selector: the newest stable one."`
+	Versions   []string `json:"versions,omitempty" jsonschema:"Versions that are always taken; VERSION@sha256:HEX pins one. Default, with no selector: the newest stable one."`
 	Semver     string   `json:"semver,omitempty" jsonschema:"A version range, such as >=1.15."`
-	Match      string   `json:"match,omitempty" jsonschema:"A regular expression that must match the whole version."`
-	Exclude    []string `json:"exclude,omitempty" jsonschema:"Regular expressions for whole versions to leave out."`
-	Newest     *int     `json:"newest,omitempty" jsonschema:"Take only this many of the newest versions."`
-	Target     string   `json:"target,omitempty" jsonschema:"The whole name of the repository to copy into."`
-	OnMove     string   `json:"onMove,omitempty" enum:"follow keep" jsonschema:"What to do when a version is published again. Default: follow."`
-	MinAge     string   `json:"minAge,omitempty" jsonschema:"How long a new archive waits before it is taken, such as 3d. Default: 0s."`
+	Match      string   `json:"match,omitempty" jsonschema:"A regular expression for the whole tag."`
+	Exclude    []string `json:"exclude,omitempty" jsonschema:"Regular expressions for whole tags to leave out."`
+	Newest     *int     `json:"newest,omitempty" jsonschema:"Take only this many of the highest versions."`
+	Target     string   `json:"target,omitempty" jsonschema:"The whole repository name. Two sources cannot share one."`
+	OnMove     string   `json:"onMove,omitempty" enum:"follow keep" jsonschema:"What to do when an upstream tag moves. Default: follow."`
+	MinAge     string   `json:"minAge,omitempty" jsonschema:"How long a new digest waits, in s, m, h or d. Default: 0s."`
 }
 
 var chartNamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)

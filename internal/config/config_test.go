@@ -178,10 +178,6 @@ func TestPeriod(t *testing.T) {
 	}
 }
 
-func TestTheCheckedInSchemaIsCurrent(t *testing.T) {
-	Equal(t, "docs/restock.schema.json; run `make schema`", string(Must(os.ReadFile("../../docs/restock.schema.json"))(t)), string(Must(config.Schema())(t)))
-}
-
 func fitsSchema(t *testing.T, text string) error {
 	var schema jsonschema.Schema
 	var doc any

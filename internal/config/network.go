@@ -16,11 +16,11 @@ import (
 
 // Network is mirror.network.
 type Network struct {
-	Subnets        []string `json:"subnets,omitempty" jsonschema:"IDs of private subnets of one VPC, for image-mirror to run in. Default: no VPC."`
-	SecurityGroups []string `json:"securityGroups,omitempty" jsonschema:"IDs of the security groups that image-mirror has in those subnets."`
-	Proxy          string   `json:"proxy,omitempty" jsonschema:"The URL of an HTTP proxy for all requests to upstreams, with no login in it."`
-	CACertificates string   `json:"caCertificates,omitempty" jsonschema:"A file with certificate authorities to trust besides the system's, in PEM or DER."`
-	PlainHTTP      []string `json:"plainHTTP,omitempty" jsonschema:"Hosts, each with its port, that may be reached without TLS. Default: only loopback."`
+	Subnets        []string `json:"subnets,omitempty" jsonschema:"IDs of one VPC's private subnets, for image-mirror. Default: no VPC."`
+	SecurityGroups []string `json:"securityGroups,omitempty" jsonschema:"IDs of its security groups, with subnets."`
+	Proxy          string   `json:"proxy,omitempty" jsonschema:"An HTTP proxy's URL, with no login, for upstreams."`
+	CACertificates string   `json:"caCertificates,omitempty" jsonschema:"A PEM or DER file of further authorities to trust."`
+	PlainHTTP      []string `json:"plainHTTP,omitempty" jsonschema:"Hosts, with ports, to reach without TLS. Default: only loopback."`
 }
 
 // NetworkConfig is a checked Network.

@@ -19,7 +19,7 @@ import (
 // TooLarge is the finding for a zip above MaxZipped, which need not be fetched.
 func TooLarge(size int64) Finding {
 	return Finding{
-		Severity: Refused, Code: "too-large", Fix: "split the layer, or use a container image",
+		Severity: Refused, Code: codeTooLarge.Code, Fix: "split the layer, or use a container image",
 		Message: fmt.Sprintf("the zip is %s, and Lambda takes %s unzipped", text.Size(size), text.Size(MaxUnzipped)),
 	}
 }
@@ -105,19 +105,19 @@ func (a archiveReader) open(src io.ReaderAt, size int64) *zip.Reader {
 	n, _ := src.ReadAt(magic[:], 0)
 	switch start := string(magic[:n]); {
 	case errors.Is(err, errTooMany):
-		a.add(Refused, "too-many-entries", "",
+		a.add(Refused, codeTooManyEntries, "",
 			fmt.Sprintf("the zip has more than %d entries, or 32 MiB of names", MaxEntries), "leave out tests and caches, or bundle the code")
 	case err == nil:
 		return archive
 	case size == 0:
-		a.add(Refused, "empty", "", "the file is empty, not a zip", "check the step that builds it")
+		a.add(Refused, codeEmpty, "", "the file is empty, not a zip", "check the step that builds it")
 	case start == "PK\x03\x04":
-		a.add(Refused, "truncated", "",
+		a.add(Refused, codeTruncated, "",
 			"the zip is truncated: its table of contents is missing or damaged", "build and upload it again")
 	case strings.HasPrefix(start, "\x1f\x8b"):
-		a.add(Refused, "not-a-zip", "", "this is a gzip file, not a zip", "build it with `zip -ry` instead of tar")
+		a.add(Refused, codeNotAZip, "", "this is a gzip file, not a zip", "build it with `zip -ry` instead of tar")
 	default:
-		a.add(Refused, "not-a-zip", "", "this is not a zip", "build it with `zip -ry`")
+		a.add(Refused, codeNotAZip, "", "this is not a zip", "build it with `zip -ry`")
 	}
 	return nil
 }
@@ -143,9 +143,9 @@ func (a archiveReader) list(files []*zip.File) (folders []*entry) {
 		parts := strings.Split(strings.ReplaceAll(name, `\`, "/"), "/")
 		switch {
 		case slices.Contains(parts, ".."), path.IsAbs(name) && name != "/", drive.MatchString(name), strings.ContainsRune(name, 0):
-			a.add(Refused, "escapes", f.Name, "the path escapes from the layer", "zip from inside the folder, with relative paths")
+			a.add(Refused, codeEscapes, f.Name, "the path escapes from the layer", "zip from inside the folder, with relative paths")
 		case len(parts) > maxDepth:
-			a.add(Refused, "too-deep", f.Name, fmt.Sprintf("the path is over %d folders deep", maxDepth),
+			a.add(Refused, codeTooDeep, f.Name, fmt.Sprintf("the path is over %d folders deep", maxDepth),
 				"look for a link to its own folder, and keep links as links with `zip -ry`")
 		case slices.Contains(parts, macOSFolder):
 			a.junk = append(a.junk, e)
@@ -154,19 +154,19 @@ func (a archiveReader) list(files []*zip.File) (folders []*entry) {
 		case junkPattern.MatchString(e.path):
 			a.junk = append(a.junk, e)
 		case f.Flags&1 != 0:
-			a.add(Refused, "encrypted", f.Name, "the entry is encrypted", "zip it without a password")
+			a.add(Refused, codeEncrypted, f.Name, "the entry is encrypted", "zip it without a password")
 		case f.Method != zip.Store && f.Method != zip.Deflate:
-			a.add(Refused, "compression", f.Name,
+			a.add(Refused, codeCompression, f.Name,
 				fmt.Sprintf("the entry uses compression method %d", f.Method), "zip it with Deflate, as `zip -ry` does")
 		case e.path == ".", e.mode&(fs.ModeDevice|fs.ModeSocket) != 0:
-			a.add(Refused, "special-file", f.Name, "the entry is not a named file, folder or link", "leave it out")
+			a.add(Refused, codeSpecialFile, f.Name, "the entry is not a named file, folder or link", "leave it out")
 		default:
 			a.entries = append(a.entries, e)
 		}
 	}
 	slices.SortStableFunc(a.entries, func(a, b *entry) int { return strings.Compare(a.path, b.path) })
 	if len(a.entries) == 0 && !a.Has(Refused) {
-		a.add(Refused, "empty", "", "the zip is empty: it has no files", "zip the folder with -r, so that its contents go in")
+		a.add(Refused, codeEmpty, "", "the zip is empty: it has no files", "zip the folder with -r, so that its contents go in")
 	}
 	return folders
 }
@@ -206,7 +206,7 @@ func (a archiveReader) checkOverlap() {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	for i := 1; i < len(spans); i++ {
 		if spans[i].start < spans[i-1].end {
-			a.add(Refused, "overlap", spans[i].name,
+			a.add(Refused, codeOverlap, spans[i].name,
 				"the entry shares its compressed data with another", "build the zip with `zip -ry`")
 		}
 	}
@@ -220,7 +220,7 @@ func (a archiveReader) checkTree() {
 		if duplicate == nil {
 			byPath[e.path] = e
 		} else if duplicate.sum != e.sum || duplicate.isLink() != e.isLink() {
-			a.add(Refused, "duplicate", e.path,
+			a.add(Refused, codeDuplicate, e.path,
 				"the zip has this path twice, with different contents", "delete the zip before you build it again")
 		} else {
 			duplicate.mode = e.mode // the later entry was added to correct the earlier one
@@ -234,7 +234,7 @@ func (a archiveReader) checkTree() {
 				continue
 			}
 			if parent := byPath[e.path[:i]]; parent != nil {
-				a.add(Refused, "escapes", e.path,
+				a.add(Refused, codeEscapes, e.path,
 					fmt.Sprintf("it would be written through %q, which is a link or a file", parent.path), "store it under its real path")
 				break
 			}

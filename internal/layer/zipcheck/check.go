@@ -106,17 +106,19 @@ func (r *Result) Lines(severities ...Severity) []string {
 }
 
 // add records a finding, or counts it with an earlier one of its kind.
-func (r *Result) add(severity Severity, code, entry, message, fix string) {
+func (r *Result) add(severity Severity, kind Kind, entry, message, fix string) {
 	if severity == overridable {
 		severity, fix = Refused, fix+"; or publish it as it is with `checks: warn`"
 	}
 	for i, f := range r.Findings {
-		if f.Code == code && f.Severity == severity {
+		if f.Code == kind.Code && f.Severity == severity {
 			r.Findings[i].More++
 			return
 		}
 	}
-	r.Findings = append(r.Findings, Finding{Severity: severity, Code: code, Entry: text.Truncate(entry, 300), Message: text.Truncate(message, 1000), Fix: fix})
+	r.Findings = append(r.Findings, Finding{
+		Severity: severity, Code: kind.Code, Entry: text.Truncate(entry, 300), Message: text.Truncate(message, 1000), Fix: fix,
+	})
 }
 
 // severityIfUnusable is the severity of something that Lambda would accept and then not

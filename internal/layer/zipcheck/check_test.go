@@ -26,7 +26,13 @@ var (
 )
 
 func check(data []byte, o zipcheck.Options) *zipcheck.Result {
-	return zipcheck.Check(bytes.NewReader(data), int64(len(data)), o)
+	result := zipcheck.Check(bytes.NewReader(data), int64(len(data)), o)
+	for _, f := range result.Findings {
+		if !fitsItsVerdict(f, o) {
+			panic(fmt.Sprintf("%s has the severity %s, which its verdict in kinds.go rules out", f.Code, f.Severity))
+		}
+	}
+	return result
 }
 
 func codes(r *zipcheck.Result) []string {

@@ -43,7 +43,7 @@ func (c layoutChecker) checkEditableInstalls() {
 					copied = c.entries.packageNames(tool.code)
 				}
 				if !copied[ref.name] {
-					c.add(Warning, "editable-install", e.path,
+					c.add(Warning, codeEditableInstall, e.path,
 						fmt.Sprintf("the package was installed as a pointer to %q, and its code is not in the layer", ref.path), tool.copyIn)
 					break
 				}

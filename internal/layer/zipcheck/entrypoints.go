@@ -51,19 +51,19 @@ func (c layoutChecker) checkEntryPoints() {
 		firstLine, _, _ := bytes.Cut(e.content(256), []byte("\n"))
 		switch {
 		case bytes.HasPrefix(firstLine, []byte("\xef\xbb\xbf#!")):
-			c.add(severity, "shebang", e.path, "the script has a byte order mark before its #!, so it cannot start",
+			c.add(severity, codeShebang, e.path, "the script has a byte order mark before its #!, so it cannot start",
 				"save it as UTF-8 without a BOM")
 		case e.format == script && bytes.HasSuffix(firstLine, []byte("\r")):
-			c.add(severity, "shebang", e.path, "the script's #! line ends in CRLF, so its interpreter is not found",
+			c.add(severity, codeShebang, e.path, "the script's #! line ends in CRLF, so its interpreter is not found",
 				"save it with LF line endings, and keep Git from changing them with `eol=lf`")
 		case e.format == windows && (e.mustRun() || e.isTool()):
-			c.add(severity, "windows-program", e.path, "it is a Windows program, which Lambda cannot run",
+			c.add(severity, codeWindowsProgram, e.path, "it is a Windows program, which Lambda cannot run",
 				"build it for Linux (Go: GOOS=linux)")
 		case e.format == data && e.mustRun():
-			c.add(severity, "not-a-program", e.path, "Lambda starts this file, and it is neither a program nor a script with #!",
+			c.add(severity, codeNotAProgram, e.path, "Lambda starts this file, and it is neither a program nor a script with #!",
 				"add a #! line, or move it elsewhere")
 		case e.isCommand() && !e.executable:
-			c.add(Warning, "tool-not-executable", e.path, "the program has no execute bit", "run `chmod a+x` on it before zipping")
+			c.add(Warning, codeToolNotExecutable, e.path, "the program has no execute bit", "run `chmod a+x` on it before zipping")
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (c layoutChecker) checkOwnedEntryPoints() {
 	for _, e := range c.entries {
 		isExtension := !hasExtension && e.isRunnable() && ownedExtension.MatchString(e.path) && !c.entries.isPackage(path.Dir(e.path))
 		if isExtension || needsRuntime && e.path == "bin/bootstrap" {
-			c.add(Warning, "parent-folder", e.path,
+			c.add(Warning, codeParentFolder, e.path,
 				"Lambda starts only bootstrap and the files directly in extensions/, at the top of the zip", "move it there")
 		}
 	}
@@ -119,7 +119,7 @@ func (c layoutChecker) checkNestedEntryPoints() {
 		if isRuntime && !c.options.mayBeCustomRuntime() {
 			continue
 		}
-		c.add(c.options.severityIfUnusable(alone && isRuntime && c.options.declaresCustomRuntime()), "parent-folder", e.path,
+		c.add(c.options.severityIfUnusable(alone && isRuntime && c.options.declaresCustomRuntime()), codeParentFolder, e.path,
 			"Lambda starts bootstrap and extensions/ only at the top of the zip", "zip from inside the folder that holds it")
 	}
 }

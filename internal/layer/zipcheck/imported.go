@@ -31,6 +31,7 @@ type importGraph struct {
 }
 
 // sureToImport reports whether a package cannot be used without this extension or bytecode.
+// Pillow, lxml and cffi import without theirs, so they get only a warning, although they do not work.
 // It reads source files, so ask only when there is a finding to make.
 func (s *sourceReader) sureToImport(e *entry) bool {
 	name := moduleName(e.path)

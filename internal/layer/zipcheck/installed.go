@@ -13,12 +13,12 @@ var projectFile = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|[^/]*[.-]lock(\.json|\.y
 // checkInstalled finds a zip that has an installer's input, and not its output.
 func (c layoutChecker) checkInstalled() {
 	if e, tool := c.entries.onlyInputs(); e != nil {
-		c.add(Warning, "nothing-installed", e.path, "the zip has lists or downloads of packages, and none is installed", tool.install)
+		c.add(Warning, codeNothingInstalled, e.path, "the zip has lists or downloads of packages, and none is installed", tool.install)
 		return
 	}
 	if manifest := c.entries.find("nodejs/package.json"); manifest != nil && len(readManifest(manifest).required()) > 0 {
 		if !slices.ContainsFunc(c.entries, func(e *entry) bool { return inNPMPackage.MatchString(e.path) }) {
-			c.add(Warning, "nothing-installed", manifest.path, "it lists dependencies, and the zip has none in node_modules",
+			c.add(Warning, codeNothingInstalled, manifest.path, "it lists dependencies, and the zip has none in node_modules",
 				"run the install before zipping, and check where it puts the packages")
 		}
 	}
@@ -68,7 +68,7 @@ func (c layoutChecker) checkLooseArchives(tool installer) {
 			installed = c.entries.packageNames(tool.code, tool.records)
 		}
 		if !installed[name] {
-			c.add(Warning, "not-installed", e.path,
+			c.add(Warning, codeNotInstalled, e.path,
 				"the package was downloaded and not installed, and Lambda does not unpack it", tool.install)
 		}
 	}

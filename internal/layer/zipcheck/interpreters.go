@@ -60,11 +60,11 @@ var onLambda = regexp.MustCompile(`^/(s?bin|usr|lib(64)?|etc|proc|opt|tmp|mnt|va
 // unconfirmed, and another layer may add to /opt and so to the PATH.
 func (c layoutChecker) checkInterpreter(name string, script *entry, started bool) {
 	line := readInterpreterLine(string(script.content(512)))
-	warn := func(message, fix string) { c.add(Warning, "no-interpreter", name, message, fix) }
+	warn := func(message, fix string) { c.add(Warning, codeNoInterpreter, name, message, fix) }
 	place, inOpt := placeInLayer(".", line.program)
 	switch {
 	case line.unsplit:
-		c.add(c.options.severityIfUnusable(started), "shebang", name,
+		c.add(c.options.severityIfUnusable(started), codeShebang, name,
 			fmt.Sprintf("env takes %q as the name of one program, so the script cannot start", line.program), "leave out the arguments")
 	case line.splits && slices.ContainsFunc(c.options.Runtimes, func(id string) bool { return runtimeOf(id).system.name == al2.name }):
 		// -S came with coreutils 8.30, and this system has 8.22.
@@ -81,7 +81,7 @@ func (c layoutChecker) checkInterpreter(name string, script *entry, started bool
 			warn(fmt.Sprintf("its interpreter, %q, is not in this layer", line.program), "add it, unless another layer has it")
 		}
 	case !onLambda.MatchString(path.Clean(line.program)):
-		c.add(c.options.severityIfUnusable(started), "no-interpreter", name,
+		c.add(c.options.severityIfUnusable(started), codeNoInterpreter, name,
 			fmt.Sprintf("its interpreter, %q, stayed on the build machine", line.program), "start it with `#!/usr/bin/env NAME`")
 	default:
 		c.checkRuntimesHave(name, line)
@@ -101,7 +101,7 @@ func (c layoutChecker) checkRuntimesHave(name string, line interpreterLine) {
 		if hasName || c.entries.exists("bin/"+base) {
 			fix = "start it with `#!/usr/bin/env NAME`, which finds the one on Lambda's PATH"
 		}
-		c.add(Warning, "no-interpreter", name, fmt.Sprintf("%s is not known to have its interpreter, %q", id, line.program), fix)
+		c.add(Warning, codeNoInterpreter, name, fmt.Sprintf("%s is not known to have its interpreter, %q", id, line.program), fix)
 		return
 	}
 }

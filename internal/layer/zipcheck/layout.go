@@ -187,18 +187,18 @@ func (c layoutChecker) checkLayout() {
 		message := fmt.Sprintf("%s does not search this folder", f.name)
 		switch {
 		case p.tooDeep != "" && p.library == "" && !c.entries.loadsByPath(f):
-			c.add(Warning, "misplaced", p.tooDeep, message, f.fix)
+			c.add(Warning, codeMisplaced, p.tooDeep, message, f.fix)
 		case program && !strings.Contains(p.library, "/"+f.name+"/"):
 		case p.library != "":
-			c.add(c.options.severityIfUnusable(len(versions) > 0 && !p.loads() && !program), "misplaced", p.library, message, f.fix)
+			c.add(c.options.severityIfUnusable(len(versions) > 0 && !p.loads() && !program), codeMisplaced, p.library, message, f.fix)
 		case p.other != "" && len(versions) > 0 && !p.loads():
-			c.add(Warning, "misplaced", p.other, message, f.fix)
+			c.add(Warning, codeMisplaced, p.other, message, f.fix)
 		}
 		c.checkVersionFolders(f, p, versions)
 	}
 	// Custom runtimes may load anything.
 	if otherLanguage != "" && !declaredLoads && !program && !c.options.declaresCustomRuntime() {
-		c.add(c.options.severityIfUnusable(true), "wrong-language", otherLanguage+"/",
+		c.add(c.options.severityIfUnusable(true), codeWrongLanguage, otherLanguage+"/",
 			fmt.Sprintf("the code is for %s, and the layer is declared for %s",
 				otherLanguage, strings.Join(c.options.Runtimes, ", ")), "correct `runtimes`")
 	}
@@ -211,11 +211,11 @@ func (c layoutChecker) checkVersionFolders(f language, p placement, declared []s
 	have := slices.Sorted(maps.Keys(p.versions))
 	only := fmt.Sprintf("only %s %s searches this folder", f.name, strings.Join(have, " or "))
 	if len(declared) == 0 {
-		c.add(Warning, "wrong-version", p.versions[have[0]], only, "declare `runtimes`")
+		c.add(Warning, codeWrongVersion, p.versions[have[0]], only, "declare `runtimes`")
 	}
 	for _, version := range declared {
 		if p.versions[version] == "" {
-			c.add(c.options.severityIfUnusable(true), "wrong-version", p.versions[have[0]],
+			c.add(c.options.severityIfUnusable(true), codeWrongVersion, p.versions[have[0]],
 				fmt.Sprintf("%s, and the layer is declared for %s%s", only, f.name, version),
 				"build it for that version, or correct `runtimes`")
 		}

@@ -138,23 +138,23 @@ func (c nativeChecker) reportFault(h host, f loadFault, certain bool) {
 		if link.rejected == misaligned {
 			fix = "install it again, and do not run `strip` on it"
 		}
-		c.add(c.options.severityIfUnusable(certain), "unloadable", name, "the loader rejects this file: "+link.rejected, fix)
+		c.add(c.options.severityIfUnusable(certain), codeUnloadable, name, "the loader rejects this file: "+link.rejected, fix)
 	case newerCxx:
-		c.add(c.options.severityIfUnusable(certain), "libstdcxx-too-new", name,
+		c.add(c.options.severityIfUnusable(certain), codeLibstdcxxTooNew, name,
 			fmt.Sprintf("the native code needs libstdc++'s %s, which %s is not known to have", link.cxx.beyond(h.system.cxx), h.runtime),
 			h.olderGlibcFix(name))
 	case muslOnly:
-		c.add(c.options.severityIfUnusable(certain), "wrong-libc", name,
+		c.add(c.options.severityIfUnusable(certain), codeWrongLibc, name,
 			"the native code is built for musl (Alpine), and Lambda has glibc", h.glibcFix(name))
 	case newerGlibc:
-		c.add(c.options.severityIfUnusable(certain), "glibc-too-new", name,
+		c.add(c.options.severityIfUnusable(certain), codeGlibcTooNew, name,
 			fmt.Sprintf("the native code needs glibc %s, and %s has %s", link.glibc, h.runtime, h.system.glibc), h.olderGlibcFix(name))
 	case otherNodeABI:
-		c.add(c.options.severityIfUnusable(certain), "wrong-node-abi", name,
+		c.add(c.options.severityIfUnusable(certain), codeWrongNodeABI, name,
 			fmt.Sprintf("the addon is built for Node's ABI %d, and %s has %d", link.nodeABI, h.runtime, runtimeOf(h.runtime).abi),
 			"run `npm rebuild` with the runtime's version of Node, or correct `runtimes`")
 	case missingLibrary:
-		c.add(Warning, "missing-library", name,
+		c.add(Warning, codeMissingLibrary, name,
 			fmt.Sprintf("it needs %q, which is not on the layer's library path and which %s is not known to have", f.library, h.runtime),
 			"put the library in lib/, unless another layer has it")
 	}

@@ -17,13 +17,13 @@ func (c layoutChecker) checkLinks() {
 		if _, inside := e.linkTarget(); !inside {
 			// An absolute link may mean a file of the runtime. A relative one
 			// meant a file beside the build folder.
-			c.add(c.options.severityIfUnusable(!path.IsAbs(e.target)), "link-escapes", e.path,
+			c.add(c.options.severityIfUnusable(!path.IsAbs(e.target)), codeLinkEscapes, e.path,
 				fmt.Sprintf("the link to %q escapes from the layer", e.target), "put a copy of its target in its place")
 			continue
 		}
 		// Another layer may have the target, so this is never certain.
 		if c.leadsToNothing(e.path) {
-			c.add(Warning, "dangling-link", e.path, fmt.Sprintf("the link to %q leads to nothing in this layer", e.target),
+			c.add(Warning, codeDanglingLink, e.path, fmt.Sprintf("the link to %q leads to nothing in this layer", e.target),
 				"put a copy of its target in its place (npm: --install-links)")
 		}
 	}

@@ -84,13 +84,13 @@ func (c nativeChecker) checkBuilds(u nativeBuilds) {
 		declared := len(c.options.Runtimes)+len(architectures) > 0
 		// No one machine builds for both, so the package was published like this, as pnpm is. It may do without them on Linux.
 		asPublished := u.has(macOS) && u.has(windows) && c.entries.installsAlikeEverywhere(packageOf(example.path))
-		c.add(c.options.severityIfUnusable(declared && needed && !asPublished), "wrong-os", example.path,
+		c.add(c.options.severityIfUnusable(declared && needed && !asPublished), codeWrongOS, example.path,
 			only+", which Lambda cannot run", installForLambda)
 	case len(architectures) == 0:
 		// The layer may well be right, so this is not worth reading its source for.
 		example, needed := u.needed(c.sources.hasSourceFallback)
 		if needed && u.has(x86) != u.has(arm) {
-			c.add(Warning, "wrong-architecture", example.path, only, "declare `architectures`")
+			c.add(Warning, codeWrongArchitecture, example.path, only, "declare `architectures`")
 		}
 	default:
 		for _, arch := range architectures {
@@ -98,7 +98,7 @@ func (c nativeChecker) checkBuilds(u nativeBuilds) {
 				continue
 			}
 			example, needed := u.needed(c.sources.optional)
-			c.add(c.options.severityIfUnusable(needed), "wrong-architecture", example.path,
+			c.add(c.options.severityIfUnusable(needed), codeWrongArchitecture, example.path,
 				only+", and the layer is declared for "+arch,
 				installForLambda+", or correct `architectures`")
 		}

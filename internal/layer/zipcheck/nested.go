@@ -58,7 +58,7 @@ func (c layoutChecker) checkZipInZip() {
 	}
 	// A layer may hold one zip of data, for its function to unpack.
 	holdsALayer := slices.ContainsFunc(c.entries[i].files(), func(f *zip.File) bool { return layerPath.MatchString(f.Name) })
-	c.add(c.options.severityIfUnusable(holdsALayer), "zip-in-zip", c.entries[i].path,
+	c.add(c.options.severityIfUnusable(holdsALayer), codeZipInZip, c.entries[i].path,
 		"the zip holds nothing but another zip, which Lambda does not unpack",
 		"upload the inner zip; a CI system zips an artifact when it is downloaded")
 }

@@ -34,14 +34,14 @@ func (c layoutChecker) checkPnpmLinks() {
 		own := strings.TrimSuffix(e.path, "package.json") + "node_modules/"
 		for _, needed := range readManifest(e).required() {
 			if !c.entries.exists(modules+needed) && !c.entries.exists(own+needed) {
-				c.add(severity, "pnpm-links", e.path,
+				c.add(severity, codePnpmLinks, e.path,
 					fmt.Sprintf("pnpm's link was zipped as a copy, which cannot find %q", needed), fix)
 				break
 			}
 		}
 	}
 	if !reachable {
-		c.add(severity, "pnpm-links", modules, "pnpm's links are missing, so no package can be found", fix)
+		c.add(severity, codePnpmLinks, modules, "pnpm's links are missing, so no package can be found", fix)
 	}
 }
 

@@ -66,7 +66,7 @@ func (c nativeChecker) checkPythonABI() {
 	}
 	for _, m := range missing {
 		if m.certain || !refused[packageOf(m.example.path)] {
-			c.add(c.options.severityIfUnusable(m.certain), "wrong-abi", m.example.path,
+			c.add(c.options.severityIfUnusable(m.certain), codeWrongABI, m.example.path,
 				fmt.Sprintf("%s, and the layer is declared for python%s", m.only, m.version),
 				fmt.Sprintf("install it with pip's --python-version %s, or correct `runtimes`", m.version))
 		}
@@ -98,7 +98,7 @@ func (c nativeChecker) checkPythonModule(builds []*entry) (missing []missingBuil
 	python, example := languages[0], builds[0]
 	only := "the module is built only for Python " + strings.Join(slices.Compact(have), " and ")
 	if len(c.options.Runtimes) == 0 {
-		c.add(Warning, "wrong-abi", example.path, only, "declare `runtimes`")
+		c.add(Warning, codeWrongABI, example.path, only, "declare `runtimes`")
 	}
 	folder := python.versionOf(example.path)
 	for _, version := range c.options.declared(python) {

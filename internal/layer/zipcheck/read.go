@@ -17,9 +17,9 @@ func (a archiveReader) read() {
 	var native elfReader
 	for _, e := range a.entries {
 		if err := a.readEntry(e, buf, &native); errors.Is(err, zip.ErrChecksum) {
-			a.add(Refused, "bad-crc", e.file.Name, "the entry is corrupt: its CRC does not match", "build and upload the zip again")
+			a.add(Refused, codeBadCRC, e.file.Name, "the entry is corrupt: its CRC does not match", "build and upload the zip again")
 		} else if err != nil {
-			a.add(Refused, "corrupt", e.file.Name, fmt.Sprintf("the entry is corrupt (%v)", err), "build and upload the zip again")
+			a.add(Refused, codeCorrupt, e.file.Name, fmt.Sprintf("the entry is corrupt (%v)", err), "build and upload the zip again")
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (a archiveReader) readLinkage(e *entry, src io.Reader, native *elfReader) {
 	if err == nil {
 		e.linkage = link
 	} else if errors.Is(err, errBeyondLimits) {
-		a.add(Warning, "native-unchecked", e.path,
+		a.add(Warning, codeNativeUnchecked, e.path,
 			"what this file needs in order to load was not checked: "+err.Error(), "try it on the runtime")
 	}
 }

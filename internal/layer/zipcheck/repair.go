@@ -13,18 +13,19 @@ import (
 
 // A flaw is something that has only one sensible repair.
 type flaw struct {
-	code, message, fix string
-	breaks             bool // whether the layer fails if it is left
+	kind         Kind
+	message, fix string
+	breaks       bool // whether the layer fails if it is left
 }
 
 var (
-	backslashes = flaw{"backslashes", "the path has Windows backslashes", "zip it with a tool that writes forward slashes", true}
-	dotSlash    = flaw{"dot-slash", "the path has a needless ./ or //", "zip the folder by its name", false}
-	noMode      = flaw{"no-mode", "the entry has no Unix mode", "zip it with a tool that stores modes", false}
-	ownerOnly   = flaw{"owner-only", "the mode keeps out the user that Lambda runs as", "run `chmod -R a+rX` before zipping", true}
-	notRunnable = flaw{"not-executable", "Lambda runs this file, and it has no execute bit", "run `chmod a+x` on it before zipping", true}
+	backslashes = flaw{codeBackslashes, "the path has Windows backslashes", "zip it with a tool that writes forward slashes", true}
+	dotSlash    = flaw{codeDotSlash, "the path has a needless ./ or //", "zip the folder by its name", false}
+	noMode      = flaw{codeNoMode, "the entry has no Unix mode", "zip it with a tool that stores modes", false}
+	ownerOnly   = flaw{codeOwnerOnly, "the mode keeps out the user that Lambda runs as", "run `chmod -R a+rX` before zipping", true}
+	notRunnable = flaw{codeNotExecutable, "Lambda runs this file, and it has no execute bit", "run `chmod a+x` on it before zipping", true}
 
-	extensionJunk = flaw{"extension-litter", "Lambda would start this stray file as an extension", "delete it before zipping", true}
+	extensionJunk = flaw{codeExtensionLitter, "Lambda would start this stray file as an extension", "delete it before zipping", true}
 )
 
 // signature is the entry that AWS Signer adds.
@@ -55,16 +56,16 @@ func (a archiveReader) repair(folders []*entry) (left []flawAt) {
 	report := func(e *entry, f flaw) {
 		switch {
 		case signed:
-			a.add(a.options.severityIfUnusable(f.breaks), f.code, e.file.Name, f.message+", and a signed zip is never rewritten", f.fix+", then sign it")
+			a.add(a.options.severityIfUnusable(f.breaks), f.kind, e.file.Name, f.message+", and a signed zip is never rewritten", f.fix+", then sign it")
 		case a.options.NoRepair:
-			a.add(a.options.severityIfUnusable(f.breaks), f.code, e.file.Name, f.message, f.fix+", or set `repair: true`")
+			a.add(a.options.severityIfUnusable(f.breaks), f.kind, e.file.Name, f.message, f.fix+", or set `repair: true`")
 		default:
-			a.add(Repaired, f.code, e.file.Name, f.message, "")
+			a.add(Repaired, f.kind, e.file.Name, f.message, "")
 			return
 		}
 		// Without the repair, an entry with no mode does not get the execute bit that it counts as having.
 		if f.breaks || f == noMode && e.executable {
-			left = append(left, flawAt{f.code, e.path})
+			left = append(left, flawAt{f.kind.Code, e.path})
 		}
 	}
 	for _, e := range a.entries {

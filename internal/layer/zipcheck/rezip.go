@@ -70,7 +70,7 @@ func (r *Result) unnumberedDigest() string {
 		}
 		fmt.Fprint(h, f.line(e.path))
 	}
-	codes := slices.DeleteFunc(r.unrepairedCodes(), func(code string) bool { return code == noMode.code })
+	codes := slices.DeleteFunc(r.unrepairedCodes(), func(code string) bool { return code == codeNoMode.Code })
 	fmt.Fprint(h, strings.Join(codes, " "))
 	return fmt.Sprintf("sha256:%x", h.Sum(nil))
 }

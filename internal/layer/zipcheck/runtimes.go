@@ -1,6 +1,7 @@
 package zipcheck
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,32 @@ var (
 		interpreters: inSystemFolders("sh bash env awk gawk sed"),
 	}
 )
+
+// A SystemSummary is what the manual says of a system.
+type SystemSummary struct {
+	Name, Glibc string
+	// GLIBCXX is the version of libstdc++ that it has at least.
+	GLIBCXX  string
+	Wheels   string
+	Runtimes []string
+}
+
+// Systems returns the systems of the known runtimes.
+func Systems() []SystemSummary {
+	var summaries []SystemSummary
+	for _, r := range runtimes {
+		s := r.system
+		i := slices.IndexFunc(summaries, func(summary SystemSummary) bool { return summary.Name == s.name })
+		if i < 0 {
+			i = len(summaries)
+			summaries = append(summaries, SystemSummary{
+				Name: s.name, Glibc: s.glibc.String(), GLIBCXX: fmt.Sprintf("3.4.%d", s.cxx.glibcxx), Wheels: s.wheels,
+			})
+		}
+		summaries[i].Runtimes = append(summaries[i].Runtimes, r.id)
+	}
+	return summaries
+}
 
 // languageInterpreters has the paths of each language's own. They are unconfirmed.
 // A Python also has its version's name, as in python3.13.

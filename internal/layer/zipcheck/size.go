@@ -26,11 +26,11 @@ func (a archiveReader) checkSize() {
 	const fix = "remove some, or use a container image"
 	switch room := MaxUnzipped - a.Unzipped; {
 	case room < 0:
-		a.add(Refused, "too-large", "",
+		a.add(Refused, codeTooLarge, "",
 			fmt.Sprintf("it unzips to %s (%d bytes) and Lambda's limit is %s; the largest parts are %s",
 				text.Size(a.Unzipped), a.Unzipped, text.Size(MaxUnzipped), largest(parts)), fix)
 	case room < minRoom:
-		a.add(Warning, "little-room", "",
+		a.add(Warning, codeLittleRoom, "",
 			fmt.Sprintf("it leaves %s of Lambda's %s for a function and its other layers; the largest parts are %s",
 				text.Size(room), text.Size(MaxUnzipped), largest(parts)), fix)
 	}

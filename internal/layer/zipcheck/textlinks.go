@@ -33,7 +33,7 @@ func (c nativeChecker) checkTextLinks(objects []*object) {
 			continue
 		}
 		certain := path.Dir(e.path) == "lib" && slices.ContainsFunc(users[path.Base(e.path)], c.essential)
-		c.add(c.options.severityIfUnusable(certain), "link-as-text", e.path,
+		c.add(c.options.severityIfUnusable(certain), codeLinkAsText, e.path,
 			fmt.Sprintf("this was a link to %q, and is now a text file holding that name", text),
 			"build and zip on Linux or macOS with `zip -ry`, or put a copy of the target in its place")
 	}

@@ -31,7 +31,7 @@ func (c nativeChecker) checkNPMBinaries() {
 		if missing, cpu := c.options.wantedBuild(builds); missing == "" {
 			c.checkInstallScript(e, manifest, skipped[npmName(folder)])
 		} else if !c.sources.optionalInNode(folder) {
-			c.add(Warning, "missing-binary", e.path, fmt.Sprintf("the package's Linux binary, %q, is not in the layer", missing),
+			c.add(Warning, codeMissingBinary, e.path, fmt.Sprintf("the package's Linux binary, %q, is not in the layer", missing),
 				"install it with npm's --include=optional --os=linux --libc=glibc --cpu="+cpu)
 		}
 	}
@@ -51,7 +51,7 @@ func (c nativeChecker) checkInstallScript(e *entry, manifest npmManifest, skippe
 	if skippedByPnpm {
 		fix = "pnpm skipped it: run `pnpm approve-builds`, or list it in onlyBuiltDependencies, and install again on Linux"
 	}
-	c.add(Warning, "not-built", e.path, fmt.Sprintf("the package lacks the binary that its install script, %q, makes", script), fix)
+	c.add(Warning, codeNotBuilt, e.path, fmt.Sprintf("the package lacks the binary that its install script, %q, makes", script), fix)
 }
 
 // buildScript returns the install script that makes a binary which the package needs, or "".
@@ -112,7 +112,7 @@ func (c layoutChecker) checkGemExtensions() {
 	}
 	for _, folder := range slices.Sorted(maps.Keys(needsBuild)) {
 		if !built[folder] && c.entries.hasUnder(folder) {
-			c.add(Warning, "not-built", folder, "the gem has no finished build of its extension, so RubyGems ignores it",
+			c.add(Warning, codeNotBuilt, folder, "the gem has no finished build of its extension, so RubyGems ignores it",
 				"install it on Linux with a compiler, and keep all of the extensions/ folder beside gems/")
 		}
 	}
