@@ -13,8 +13,8 @@ func (a *app) scanCommand() *cobra.Command {
 		Use: "scan PATH...", Short: "List the images in manifests, charts, Compose files and Dockerfiles", Args: cobra.MinimumNArgs(1),
 		Long: "PATH is a file, a folder, a chart, a kustomization, or - for standard input. Doubtful hits go to standard error, not into the list.\n\n" +
 			"It reads:\n" +
-			"- Kubernetes objects. Charts, Argo CD Applications and Flux HelmReleases are rendered with your helm, and kustomizations " +
-			"with your kustomize or kubectl.\n" +
+			"- Kubernetes objects, and kustomizations, which your kustomize or kubectl renders.\n" +
+			"- Charts, Argo CD Applications and Flux HelmReleases, which your helm renders.\n" +
 			"- Compose files, with their variables, include, extends, override file and Dockerfiles.\n" +
 			"- Dockerfiles: FROM, COPY --from, RUN --mount and # syntax.\n" +
 			"- ECS task definitions, and ECS and Batch containers in CloudFormation templates.\n" +

@@ -3,10 +3,10 @@ package main
 import "github.com/restock/restock/internal/layer/zipcheck"
 
 var verdicts = map[zipcheck.Verdict]string{
-	zipcheck.AlwaysRefused: "refused",
-	zipcheck.Repairable:    "repaired",
-	zipcheck.RefusedIfSure: "refused if sure",
-	zipcheck.OnlyWarning:   "a warning",
+	zipcheck.AlwaysRefused: "Refused",
+	zipcheck.Repairable:    "Repaired",
+	zipcheck.RefusedIfSure: "Refused if sure",
+	zipcheck.OnlyWarning:   "Only a warning",
 }
 
 type findingsPage struct {
