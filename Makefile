@@ -26,6 +26,10 @@ CDK = "$(CDK_DIR)/node_modules/.bin/cdk" --no-notices --context config="$(CONFIG
 .PHONY: build demo test-short test test-race test-deploy test-terraform test-cluster test-release test-real bench lint synth bootstrap deploy destroy dist reference
 .PHONY: deploy-tools cdk-cli iam-simulate python-tools tofu kube-tools linter
 
+# The module is not published, so `go install` needs Git to be told where the clone is:
+#   GOPRIVATE=github.com/restock/restock GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 \
+#   GIT_CONFIG_KEY_0="url.file://$PWD.insteadOf" GIT_CONFIG_VALUE_0=https://github.com/restock/restock \
+#   go install github.com/restock/restock/cmd/restock@$(git rev-parse HEAD)
 build:
 	go build -o bin/restock ./cmd/restock
 

@@ -59,21 +59,31 @@ type Props struct {
 	Config *Config
 
 	// Bucket holds the zips. It must be in the stack's region, and is never
-	// changed or emptied. Default: layers.bucket, or a new bucket.
+	// changed or emptied, so turn on its EventBridge delivery yourself.
+	// Default: layers.bucket, or a new bucket.
 	Bucket awss3.IBucket
 	// Key encrypts the new bucket, or is the key of the existing one. It may be an alias.
+	// An ARN that is unknown until the deploy must be the key's own, since an alias's grants nothing.
+	// Staged zips and records always use S3's own keys.
 	// Default: S3's own keys for a new bucket, and any key for an existing one.
 	Key awskms.IKey
-	// AlarmTopic receives the alarms. Default: a new topic.
+	// AlarmTopic receives the alarms. Its policy must let CloudWatch publish. Default: a new topic.
 	AlarmTopic awssns.ITopic
 	// LogRetention defaults to a month.
 	LogRetention awslogs.RetentionDays
 	// FunctionsDir holds prebuilt functions, as ARCHITECTURE/NAME/bootstrap.
-	// Default: they are built with the go command.
+	// Default: they are built with the go command, but a module with vendor/ must set this.
 	FunctionsDir string
 }
 
 // Publisher is one restock deployment.
+//
+// A destroy has image-mirror ask upstream which images could be copied again. The Publisher
+// keeps its stack's VPC until then. If image-mirror needs anything else in the stack, such
+// as a proxy or a secret, pass that to Node().AddDependency.
+//
+// To grant image-mirror more, such as signer:SignPayload for ECR's managed signing,
+// take its awsiam.Role, which is the child "Role" of the child "ImageMirror".
 type Publisher struct {
 	constructs.Construct
 

@@ -9,7 +9,11 @@ output "registry" {
 }
 
 output "images" {
-  description = "The uri, digest and platforms of each mirrored image, by its upstream name and tag. Known once the images are in ECR."
+  description = <<-EOT
+    The uri, digest and platforms of each mirrored image, by its full upstream name, such as docker.io/library/nginx:1.27.
+    platforms maps linux/amd64 and the like to digests. A waiting, held or blocked image is here only if its tag is in ECR.
+    It is unknown in a plan that changes the stack, so it cannot be a for_each.
+  EOT
   value = tomap({
     for upstream, image in jsondecode(data.aws_lambda_invocation.complete.result).images : upstream => {
       uri       = image.uri

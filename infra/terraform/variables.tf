@@ -16,7 +16,10 @@ variable "config" {
 }
 
 variable "artifacts_bucket" {
-  description = "An existing bucket in the provider's region, for the template, the configuration and the functions. Default: the module makes one."
+  description = <<-EOT
+    An existing bucket in the provider's region, for the template, the configuration and the functions.
+    They go under restock/NAME/. Its name must be known at plan. Default: the module makes one.
+  EOT
   type        = string
   default     = null
 
@@ -27,7 +30,7 @@ variable "artifacts_bucket" {
 }
 
 variable "tags" {
-  description = "Tags for the stack."
+  description = "Tags for the stack and the module's own bucket, besides the provider's default_tags."
   type        = map(string)
   default     = {}
   nullable    = false

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The most that AWS takes, in bytes.
+// The most that AWS takes, in bytes. Only restock's statements are measured against these, so others' leave less room.
 const (
 	maxLayerPolicy      = 20480
 	maxRepositoryPolicy = 10240

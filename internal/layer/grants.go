@@ -25,6 +25,7 @@ type grantStep struct {
 
 // planGrants returns, by region and newest first, the versions that restock has shared and that do not match shareWith.
 // A dropped layer only loses grantees: the defaults that it falls back to were not written for it.
+// It goes by the record. The sweep reads only the current version's policy, so it misses a change by hand to an older one.
 func planGrants(rec *state.Layer, layers *config.LayerConfig, home string) map[string][]grantStep {
 	spec := layers.ForName(rec.Name)
 	dropped := !spec.Named && !layers.Feeds(rec.Key, rec.Name)

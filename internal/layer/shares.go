@@ -100,6 +100,7 @@ func (s shareSyncer) setReaders(ctx context.Context, region string, step shareSt
 }
 
 // verify marks a share that is not as recorded. It makes no request for a pointer that was never shared.
+// Nothing else finds a write of the policy that lands late, so such access survives if the layer's sweeps end first.
 func (s shareSyncer) verify(ctx context.Context, region string) error {
 	at := s.rec.Region(region)
 	if !at.EverShared {

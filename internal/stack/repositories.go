@@ -61,6 +61,7 @@ func (s *Stack) permitRepositories(r *policy) {
 }
 
 // permitRepositoryKeys allows the calls that ECR makes to KMS as whoever creates or deletes a repository.
+// Those who push and pull need nothing on the key.
 func (s *Stack) permitRepositoryKeys(r *policy) {
 	viaECR := Conditions{"StringLike": map[string]any{"kms:ViaService": list("ecr.*.amazonaws.com", "ecr.*."+s.URLSuffix)}}
 	const toCreate = "kms:DescribeKey kms:CreateGrant kms:RetireGrant"

@@ -18,7 +18,8 @@ const (
 )
 
 // readActions are those of RAM's AWSRAMDefaultPermissionSSMParameterReadOnly.
-// CloudFormation reads with GetParameters.
+// CloudFormation reads with GetParameters. Since RAM does not manage this share,
+// consumers do not see the parameter in `describe-parameters --shared`.
 var readActions = []string{"ssm:DescribeParameters", "ssm:GetParameter", "ssm:GetParameters"}
 
 type object = map[string]any

@@ -50,7 +50,7 @@ func origin(req *http.Request) (first *http.Request, hops int) {
 }
 
 // checkRedirect bounds redirects, and keeps a registry from pointing us at
-// the network we run in.
+// the network we run in. So storage on another private address needs a host name.
 func checkRedirect(req *http.Request) error {
 	first, hops := origin(req)
 	if hops > maxRedirects {
