@@ -109,6 +109,8 @@ func (l *Local) pruneOwn(ctx context.Context, collector *gc.Collector, name stri
 }
 
 // othersTags returns the recorded tags that cfg does not select, and that another project may.
+// Two unnamed projects that list one tag are told apart only once one has dropped it and the other
+// has run again. --older-than leaves time for that.
 func othersTags(cfg *config.MirrorConfig, rec *state.Repository) []string {
 	repo, _ := cfg.Repository(rec.Name)
 	var selectors, others []string

@@ -6,7 +6,8 @@
 #      gh variable set RESTOCK_SHA256 --repo OWNER/REPO --body "$(cut -c1-64 dist/checksums.txt)"
 # 2. Add https://token.actions.githubusercontent.com to IAM, with the audience sts.amazonaws.com.
 # 3. Create the role restock-publish from publish-trust.json and publish-policy.json, with your account and region.
-#    ZIP_BUCKET is the stack's output Bucket. `aws cloudformation list-stack-resources` has the functions' names.
+#    ZIP_BUCKET is the stack's output Bucket, and the work bucket is restock-NAME-ACCOUNT-REGION.
+#    `aws cloudformation list-stack-resources` has the names for LAYER_PUBLISHER, IMAGE_MIRROR and STACK_LIFECYCLE.
 #    `gh api repos/OWNER/REPO --jq '.owner.id, .id'` has the IDs. A repository from before 15 July 2026 has plain
 #    OWNER/REPO, unless it was renamed since or opted in. A job with an environment ends in :environment:NAME.
 # 4. Copy this file to .github/workflows/, and put your own build in it.

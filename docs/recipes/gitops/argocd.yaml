@@ -1,4 +1,5 @@
-# Apply argocd-login.yaml too, and give its service account a role with pull-policy.json. A range also needs ecr:ListImages.
+# Apply argocd-login.yaml too, and give its service account a role with pull-policy.json, by IRSA.
+# A range of versions also needs ecr:ListImages.
 # The chart's own values rename its images. If they miss one, commit the output of `helm template | restock rewrite`.
 apiVersion: argoproj.io/v1alpha1
 kind: Application

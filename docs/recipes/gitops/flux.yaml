@@ -1,4 +1,5 @@
-# Give the service account flux-system/source-controller a role with pull-policy.json. A range also needs ecr:ListImages.
+# Give the service account flux-system/source-controller a role with pull-policy.json, by IRSA.
+# A range of versions also needs ecr:ListImages.
 # The post-renderer's images come from `restock scan --format kustomize`. They reach only containers, so set the
 # chart's own value for any other mention.
 apiVersion: source.toolkit.fluxcd.io/v1

@@ -7,6 +7,7 @@ import (
 
 // Users attach their own signatures and SBOMs to mirrored images.
 // So an attachment goes with its image only if it is shown to be upstream's.
+// An ECR lifecycle policy still removes a referrer within a day of its image.
 
 // attachmentQueries returns a query for each attachment among some digests that only upstream can show to be its own.
 // Only home's record counts, since a further region copies the users' attachments too.

@@ -45,6 +45,7 @@ func (p *Pruning) judge(inv Inventory, tag, digest string) *Candidate {
 		c.Upstream, c.since = digest, inv.Record.Orphans[digest]
 		c.Reason = Reason{Code: FailedCopy, Time: c.since}
 	default:
+		// This also keeps what restock wrote and cannot recognize: a killed run's platforms, and a signature that upstream replaced.
 		c.spare(Reason{Code: NotOurs})
 	}
 	return c
@@ -90,7 +91,8 @@ func (p *Pruning) spareIfNeeded(c *Candidate) {
 		for _, part := range inv.parts(c.Digest) {
 			node := inv.Manifests[part]
 			usedAt, opaque = cmp.Or(usedAt, f.InUse[part]), opaque || node.Opaque
-			// Restock reads indexes itself. A real pull goes on to a platform.
+			// Only a platform's pull counts: restock reads indexes itself, and a real pull goes on to a platform.
+			// This errs towards sparing. Images may share a platform, and `verify` reads an image that has no index.
 			if len(node.Children) == 0 {
 				pulled = latest(pulled, node.Pulled)
 			}

@@ -83,6 +83,7 @@ func (t *ecrTarget) List(ctx context.Context, name string, _ *state.Repository, 
 		if subject := aws.ToString(image.SubjectManifestDigest); subject != "" {
 			c.Referrers[subject] = append(c.Referrers[subject], digest)
 		}
+		// ECR records a pull up to a day late, and never one by a role under its pull-time exclusions.
 		node := Node{Pulled: aws.ToTime(image.LastRecordedPullTime)}
 		node.Unserved = image.ImageStatus == ecrtypes.ImageStatusArchived || image.ImageStatus == ecrtypes.ImageStatusActivating
 		if types.MediaType(aws.ToString(image.ImageManifestMediaType)).IsIndex() {

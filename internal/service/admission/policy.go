@@ -86,7 +86,7 @@ func Objects(name, apiVersion string, redirects []Redirect) []Object {
 func policySpec(t table) Object {
 	hub := `"` + strings.Join(imageref.DockerHubHosts(), `/", "`) + `/"`
 	return Object{
-		"failurePolicy":      "Ignore",
+		"failurePolicy":      "Ignore",   // a fault in the policy leaves the Pod as it was
 		"reinvocationPolicy": "IfNeeded", // for the sidecars that a webhook adds
 		"matchConstraints": Object{"resourceRules": []Object{{
 			"apiGroups": []string{""}, "apiVersions": []string{"v1"}, "resources": []string{"pods"},
