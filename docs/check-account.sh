@@ -7,7 +7,9 @@
 # It deploys a stack of its own, and removes all that it made. It needs restock
 # from a release archive, the CDK CLI, the AWS CLI and python3, and an account
 # that `cdk bootstrap` has been run in. With --registries it also mirrors one
-# signed image each from Docker Hub, GHCR, Quay and registry.k8s.io.
+# signed image each from Docker Hub, GHCR, Quay and registry.k8s.io. Those come
+# from published examples of `cosign verify`, and may since have been removed.
+# Each must arrive with upstream's digest and its .sig tag, which is not verified.
 #
 #   IMAGE      what to mirror (default: grafana/grafana:9.0.5)
 #   SIGNED     other images for --registries, apart by spaces, each with a tag

@@ -25,6 +25,7 @@ var readActions = []string{"ssm:DescribeParameters", "ssm:GetParameter", "ssm:Ge
 type object = map[string]any
 
 // statementsFor returns what lets exactly these accounts and organizations read a parameter.
+// A resource policy takes their IDs as they are. A RAM share would want an organization's ARN, and would invite other accounts.
 func statementsFor(arn string, readers []string) []any {
 	var accounts, organizations []string
 	for _, reader := range readers {

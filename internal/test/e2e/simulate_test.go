@@ -65,6 +65,7 @@ func verdictsOfTheOtherTests(t *testing.T) []verdict {
 }
 
 // simulate returns whether iam-simulate allows each call. It is AGPL, so it stays in a process of its own.
+// A KMS key is taken to have the default key policy.
 func simulate(t *testing.T, calls []verdict) []bool {
 	modules := os.Getenv("IAM_SIMULATE_MODULES")
 	if modules == "" {
