@@ -29,6 +29,7 @@ type job struct {
 	*lambdaFunction
 	name               string
 	queue, deadLetters awssqs.Queue
+	mapping            awslambda.EventSourceMapping
 }
 
 func seconds(d time.Duration) awscdk.Duration { return awscdk.Duration_Seconds(new(d.Seconds())) }

@@ -93,7 +93,8 @@ type Publisher struct {
 	// plan decides what depends on config. It is told each name as its resource is added.
 	plan   *stack.Stack
 	bucket awss3.IBucket
-	topic  awssns.ITopic
+	// topic has the alarms, and notices the sentences about causes.
+	topic, notices awssns.ITopic
 	// layers and mirror are the two jobs, and cleaner is stack-lifecycle.
 	layers, mirror *job
 	cleaner        *lambdaFunction
@@ -143,6 +144,7 @@ func NewPublisher(scope constructs.Construct, id string, props Props) (*Publishe
 	p.addResource()
 	p.addTriggers()
 	p.addMonitoring()
+	p.addNotices()
 	return p, nil
 }
 
@@ -212,3 +214,6 @@ func (p *Publisher) Bucket() awss3.IBucket { return p.bucket }
 
 // AlarmTopic returns the topic that the alarms go to.
 func (p *Publisher) AlarmTopic() awssns.ITopic { return p.topic }
+
+// NoticeTopic returns the topic that tells, in plain sentences, when a cause of failure starts and when it ends.
+func (p *Publisher) NoticeTopic() awssns.ITopic { return p.notices }

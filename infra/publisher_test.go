@@ -109,7 +109,7 @@ func TestTheTemplate(t *testing.T) {
 	t.Run("a private, encrypted, versioned bucket that sends events", func(t *testing.T) {
 		Contains(t, tmpl.of(t, "AWS::S3::Bucket", 1)[0], `"EventBridgeEnabled":true`, `"SSEAlgorithm":"AES256"`, `"Status":"Enabled"`,
 			`"BlockPublicAcls":true,"BlockPublicPolicy":true,"IgnorePublicAcls":true,"RestrictPublicBuckets":true`)
-		Contains(t, tmpl.of(t, "AWS::Events::Rule", 3)[2], `"key":[{"prefix":"builds/my"},{"prefix":"layers/"}]`, "Object Deleted")
+		Contains(t, tmpl.of(t, "AWS::Events::Rule", 4)[2], `"key":[{"prefix":"builds/my"},{"prefix":"layers/"}]`, "Object Deleted")
 	})
 	t.Run("queues with dead letters, within a new account's quota", func(t *testing.T) {
 		queues, concurrency := tmpl.of(t, "AWS::SQS::Queue", 4), 0.0
@@ -124,7 +124,7 @@ func TestTheTemplate(t *testing.T) {
 		}
 	})
 	t.Run("triggers come after the custom resource, and go before it", func(t *testing.T) {
-		for _, trigger := range append(tmpl.of(t, "AWS::Events::Rule", 3), tmpl.of(t, "AWS::Lambda::EventSourceMapping", 2)...) {
+		for _, trigger := range append(tmpl.of(t, "AWS::Events::Rule", 4)[:3], tmpl.of(t, "AWS::Lambda::EventSourceMapping", 2)...) {
 			Contains(t, trigger.DependsOn, lifecycleID)
 		}
 		Contains(t, tmpl[lifecycleID], `"ServiceTimeout":"3600"`)
@@ -140,7 +140,9 @@ func TestTheTemplate(t *testing.T) {
 			}
 			OK(t, json.Unmarshal(asJSON(r.Properties["PolicyDocument"]), &policy))
 			for _, s := range policy.Statement {
-				if s.Effect == "Allow" && (strings.Contains(fmt.Sprint(s.Action), "*") || s.Principal != nil && !strings.Contains(fmt.Sprint(s.Condition), "aws:SourceArn")) {
+				// EventBridge cannot publish to a topic under a condition. TestAlarmsAndNotices has that policy whole.
+				anySource := s.Principal != nil && !strings.Contains(fmt.Sprint(s.Condition), "aws:SourceArn")
+				if s.Effect == "Allow" && (strings.Contains(fmt.Sprint(s.Action), "*") || anySource && !strings.HasPrefix(id, "RestockNoticesPolicy")) {
 					t.Errorf("%s allows %+v", id, s)
 				}
 			}
@@ -164,7 +166,7 @@ func TestDefaultsAndOptions(t *testing.T) {
 	tmpl = synth(t, stack)
 	Contains(t, tmpl.of(t, "AWS::S3::Bucket", 1)[0], "aws:kms")
 	Contains(t, tmpl.of(t, "AWS::IAM::Policy", 4)[1], "kms:Decrypt")
-	Contains(t, tmpl.of(t, "AWS::CloudWatch::Alarm", 6)[0], tmpl.of(t, "AWS::SNS::Topic", 1)[0].ID, "Pager")
+	Contains(t, tmpl.of(t, "AWS::CloudWatch::Alarm", 6)[0], tmpl.of(t, "AWS::SNS::Topic", 2)[0].ID, "Pager")
 }
 
 func TestTheTemplateDoesNotGrowWithTheImages(t *testing.T) {

@@ -13,10 +13,11 @@ import (
 // before the repositories exist, or starts once a destroy has begun.
 func (p *Publisher) addTriggers() {
 	for _, j := range []*job{p.layers, p.mirror} {
-		awslambda.NewEventSourceMapping(j.scope, new("Mapping"), &awslambda.EventSourceMappingProps{
+		j.mapping = awslambda.NewEventSourceMapping(j.scope, new("Mapping"), &awslambda.EventSourceMappingProps{
 			Target: j.Function, EventSourceArn: j.queue.QueueArn(), ReportBatchItemFailures: new(true),
 			BatchSize: new(float64(worker.BatchSize)), MaxConcurrency: new(float64(j.spec.Workers)),
-		}).Node().AddDependency(p.resource)
+		})
+		j.mapping.Node().AddDependency(p.resource)
 		awsevents.NewRule(j.scope, new("Schedule"), &awsevents.RuleProps{
 			Schedule: awsevents.Schedule_Expression(new(p.plan.Schedule(j.spec))),
 			Targets:  &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(j.Function, &awseventstargets.LambdaFunctionProps{DeadLetterQueue: j.deadLetters})},

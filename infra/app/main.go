@@ -39,6 +39,9 @@ func synth() error {
 	}
 	awscdk.NewCfnOutput(stack, new("Bucket"), &awscdk.CfnOutputProps{Value: publisher.Bucket().BucketName(), Description: new("Drop zips here")})
 	awscdk.NewCfnOutput(stack, new("AlarmTopic"), &awscdk.CfnOutputProps{Value: publisher.AlarmTopic().TopicArn(), Description: new("Subscribe to this")})
+	awscdk.NewCfnOutput(stack, new("NoticeTopic"), &awscdk.CfnOutputProps{
+		Value: publisher.NoticeTopic().TopicArn(), Description: new("Subscribe to this to be told what broke, and when it has ended"),
+	})
 	app.Synth(nil)
 	return nil
 }

@@ -33,6 +33,11 @@ output "alarm_topic" {
   value       = local.outputs.AlarmTopic
 }
 
+output "notice_topic" {
+  description = "The ARN of the SNS topic that tells when a cause of failure starts and when it ends."
+  value       = local.outputs.NoticeTopic
+}
+
 output "deployment" {
   description = "For the layer submodule."
   value = {

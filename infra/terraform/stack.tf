@@ -33,7 +33,7 @@ resource "aws_cloudformation_stack" "restock" {
 # Any update makes all of a stack's outputs unknown, which would replace whatever uses them, such as an uploaded zip.
 # So each is remembered, until the stack is a new one or the template defines that output differently.
 resource "terraform_data" "output" {
-  for_each = toset(["Bucket", "AlarmTopic", "Registry", "ParameterPrefix", "LayerFunction", "MirrorFunction"])
+  for_each = toset(["Bucket", "AlarmTopic", "NoticeTopic", "Registry", "ParameterPrefix", "LayerFunction", "MirrorFunction"])
 
   # A stack whose first create failed has no outputs.
   input = try(aws_cloudformation_stack.restock.outputs[each.key], "")

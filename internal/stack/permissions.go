@@ -11,6 +11,7 @@ import (
 	"github.com/restock/restock/internal/oci/imageref"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/worker"
+	"github.com/restock/restock/internal/worker/telemetry"
 )
 
 const (
@@ -89,8 +90,11 @@ func (s *Stack) permitState(r *policy, job worker.Spec, prefixes ...string) {
 	r.allow(Grant{Actions: "s3:ListBucket", On: list(home)})
 }
 
+// causesOf returns the prefix of a job's record of causes, and of that record's copy.
+func causesOf(job string) string { return state.ObjectsPrefix(state.CausesKey(job)) }
+
 func (s *Stack) permitLayers(r *policy) {
-	s.permitState(r, worker.LayerPublisher, state.LayerPrefix)
+	s.permitState(r, worker.LayerPublisher, state.LayerPrefix, causesOf(telemetry.LayersJob))
 	zips := s.BucketARN
 	r.allow(Grant{Actions: "s3:ListBucket", On: list(zips)})
 	r.allow(Grant{Actions: "s3:GetObject", On: s.zipARNs(), Why: "Every zip under the prefix is a layer."})
@@ -139,7 +143,7 @@ var (
 )
 
 func (s *Stack) permitMirror(r *policy) {
-	s.permitState(r, worker.ImageMirror, state.MirrorPrefix, state.BlobPrefix)
+	s.permitState(r, worker.ImageMirror, state.MirrorPrefix, state.BlobPrefix, causesOf(telemetry.MirrorJob))
 	r.allow(ecrLogin)
 	r.allow(Grant{
 		Actions: pullActions + " ecr:ListImages ecr:InitiateLayerUpload ecr:UploadLayerPart ecr:CompleteLayerUpload ecr:PutImage",

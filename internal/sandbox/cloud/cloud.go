@@ -72,6 +72,7 @@ type Cloud struct {
 	invoke  map[string]Function
 	logins  map[string]login
 	events  []Event
+	rules   []func(Event)
 	answers map[string]chan []byte
 
 	limitsWrites bool

@@ -46,6 +46,13 @@ func (c *Cloud) Events() []Event {
 	return slices.Clone(c.events)
 }
 
+// AddRule calls target with each event from now on. Target must not call the Cloud.
+func (c *Cloud) AddRule(target func(Event)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rules = append(c.rules, target)
+}
+
 func (q *request) putEvents(in struct{ Entries []Event }) (any, error) {
 	if len(in.Entries) < 1 || len(in.Entries) > 10 {
 		return nil, fail(http.StatusBadRequest, "ValidationException", "Give 1 to 10 entries")
@@ -60,6 +67,9 @@ func (q *request) putEvents(in struct{ Entries []Event }) (any, error) {
 			continue
 		}
 		q.events = append(q.events[max(len(q.events)-9999, 0):], e)
+		for _, target := range q.rules {
+			target(e)
+		}
 		results = append(results, object{"EventId": q.nextID()})
 	}
 	return object{"Entries": results}, nil

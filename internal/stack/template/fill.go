@@ -174,7 +174,7 @@ func (f *filler) fillInterface() {
 	}
 	f.Outputs = object{}
 	for name, value := range map[string]string{
-		"Bucket": f.stack.Bucket, "AlarmTopic": f.ref(f.id("Alarms")),
+		"Bucket": f.stack.Bucket, "AlarmTopic": f.ref(f.id("Alarms")), "NoticeTopic": f.ref(f.id("Notices")),
 		"Registry": f.stack.Registry(f.stack.Region), "ParameterPrefix": state.Parameter(f.stack.Config.Name, ""),
 		"LayerFunction": f.stack.Layers.Name, "MirrorFunction": f.stack.Mirror.Name,
 	} {

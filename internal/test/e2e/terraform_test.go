@@ -119,6 +119,8 @@ func (w *workspace) savedPlan(t *testing.T) {
 	Equal(t, "the layer's ARN", got.Fonts.Value.ARN, fontsARN+"1")
 	Equal(t, "its ARNs", got.Fonts.Value.ARNs, map[string]string{"us-east-1": fontsARN + "1"})
 	Contains(t, got.Restock.Value.AlarmTopic, "arn:aws:sns:us-east-1:")
+	Contains(t, got.Restock.Value.NoticeTopic, "arn:aws:sns:us-east-1:")
+	Equal(t, "the two topics are one", got.Restock.Value.NoticeTopic == got.Restock.Value.AlarmTopic, false)
 	Equal(t, "the parameters' prefix", got.Restock.Value.ParameterPrefix, "/restock/layers/")
 }
 

@@ -133,6 +133,7 @@ type rootOutputs struct {
 		Value struct {
 			Registry        string
 			AlarmTopic      string `json:"alarm_topic"`
+			NoticeTopic     string `json:"notice_topic"`
 			ParameterPrefix string `json:"parameter_prefix"`
 			Images          map[string]struct {
 				URI, Digest string

@@ -57,8 +57,8 @@ func (w Worker[T, P]) RetryDeadLetters(ctx context.Context, job Job[T], stillFai
 		return wait
 	case !all && cleared > 0:
 		return &retry.Later{Reason: "there are more dead letters", Progress: true}
-	case hidden > 0 || received == 0:
-		// Another review has them, or had them when it was killed.
+	case all && received < visible+hidden:
+		// Another review has them, or had them when it was killed. Or the count lags.
 		return &retry.Later{Reason: "SQS counts dead letters that it did not hand out", Until: time.Now().Add(settling)}
 	}
 	return nil
