@@ -55,8 +55,8 @@ func TestStatusCountsWhoRunsWhatWasRolledBack(t *testing.T) {
 		n := inUse(w)
 		Equal(t, "listings", listings.Load(), 2)
 		Equal(t, "functions", n.Functions, 3)
-		Contains(t, n.Do, "run `restock rollout --apply a`, then `restock rollout --apply --alias canary a`, "+
-			"then `restock rollout --apply --alias live a`; first end the weighted")
+		Contains(t, n.Do, "run `restock rollout --function latest a`, then `restock rollout --function split --alias canary a`, "+
+			"then `restock rollout --function live --alias live a`; add --apply once", "; first end the weighted")
 		Equal(t, "a needs a person", Must(status.Read(ctx, d, "a"))(t).NeedsPerson(), true)
 		Equal(t, "ab needs a person", Must(status.Read(ctx, d, "ab"))(t).NeedsPerson(), false)
 

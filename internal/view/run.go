@@ -10,6 +10,7 @@ import (
 	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/mirror"
 	"github.com/restock/restock/internal/mirror/plan"
+	"github.com/restock/restock/internal/oci/tags"
 	"github.com/restock/restock/internal/service"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/view/words"
@@ -93,6 +94,9 @@ func (p *Printer) Run(run service.Run) error {
 				p.printRepository(further, run.NamesTag, false)
 			}
 		}
+		if !run.Resumes {
+			p.printMovedReleases(run.Results)
+		}
 		p.printLines(p.troubleLines(run.Results))
 		for _, r := range run.Results {
 			p.printHalfRollback(r)
@@ -101,6 +105,27 @@ func (p *Printer) Run(run service.Run) error {
 			s.Copied, s.Unchanged, s.Failed, s.Unfinished, andMore(s), text.Size(s.Fetched), run.Took.Seconds())
 	})
 	return errors.Join(p.endRun(run), printErr)
+}
+
+// printMovedReleases names again, after all the rows, the tags that moved and were not expected to.
+func (p *Printer) printMovedReleases(results []*mirror.Result) {
+	var names []string
+	for _, r := range results {
+		for _, t := range r.Tags {
+			// If the old image is still upstream's, only the configured platforms have changed.
+			if t.Action == plan.Move && t.RolledBackFrom == "" && t.Was != t.Upstream && tags.IsRelease(t.Tag) {
+				names = append(names, r.Repository+":"+t.Tag)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	undo := p.Target.Command("rollback", names[0]) + " undoes it"
+	if len(names) > 1 {
+		undo += ", and likewise for the others"
+	}
+	p.printLines(groupLines(text.Count(len(names), "release tag")+" moved", names, "that is unusual, so find out why; "+undo))
 }
 
 // taken says what a resume took.

@@ -1,13 +1,20 @@
 package view
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/restock/restock/internal/base/text"
 )
 
-// screenLines leaves the last of 24 to the prompt.
-const screenLines = 23
+const (
+	// screenLines leaves the last of 24 to the prompt.
+	screenLines = 23
+	// handful is how many rows are printed one by one. With a header and the sentences around them, they fill a screen.
+	handful = 12
+	// leastRoom is what a list gets even if other lines have filled the screen.
+	leastRoom = 6
+)
 
 // A screenLine is one line of status, in one colour.
 type screenLine struct {
@@ -41,7 +48,35 @@ func hanging(c colour, lead, s string) []screenLine {
 func heightOf(lines []screenLine) int {
 	n := 0
 	for _, l := range lines {
-		n += 1 + max(text.Columns(l.text)-1, 0)/text.Width
+		n += rowsOf(l.text)
 	}
 	return n
+}
+
+func rowsOf(line string) int { return 1 + max(text.Columns(line)-1, 0)/text.Width }
+
+// fit gives room to the items in their order. Once an urgent one is left out, only urgent ones get any.
+func fit[T any](items []T, room int, height func(T) int, urgent func(T) bool) (shown, left []T) {
+	for _, item := range items {
+		rows := height(item)
+		if rows > room || !urgent(item) && slices.ContainsFunc(left, urgent) {
+			left = append(left, item)
+			continue
+		}
+		shown, room = append(shown, item), room-rows
+	}
+	return shown, left
+}
+
+// lastOf moves some items to the end, where a reader of a terminal looks first.
+func lastOf[T any](items []T, goesLast func(T) bool) []T {
+	var first, last []T
+	for _, item := range items {
+		if goesLast(item) {
+			last = append(last, item)
+		} else {
+			first = append(first, item)
+		}
+	}
+	return append(first, last...)
 }

@@ -52,15 +52,7 @@ func (p *Printer) printStatusOfOne(r *status.Report) {
 }
 
 func urgentLast(notices []notice.Notice) []notice.Notice {
-	var notes, urgent []notice.Notice
-	for _, n := range notices {
-		if n.NeedsPerson {
-			urgent = append(urgent, n)
-		} else {
-			notes = append(notes, n)
-		}
-	}
-	return append(notes, urgent...)
+	return lastOf(notices, func(n notice.Notice) bool { return n.NeedsPerson })
 }
 
 // printStatusRows has two tables, so that a long image name does not widen the layers'.

@@ -21,7 +21,7 @@ const (
 // statusScreen is the whole report in one screen, with what needs a person last.
 func (p *Printer) statusScreen(r *status.Report) []screenLine {
 	head, foot := p.statusHead(r), p.statusFoot(r)
-	causes := p.causes(r.Findings)
+	causes := p.causes(slices.DeleteFunc(slices.Clone(r.Findings), status.Finding.Routine))
 	room := screenLines - heightOf(head) - heightOf(foot) - 2 // for the blank lines
 	body, left := p.fitCauses(causes, room)
 	if len(left) > 0 {
@@ -32,23 +32,15 @@ func (p *Printer) statusScreen(r *status.Report) []screenLine {
 }
 
 // fitCauses gives the room to what needs a person first, and then puts that last.
+// Only release tags that were pushed again get room before it. Without a !, those have two causes at most.
 func (p *Printer) fitCauses(causes []cause, room int) (lines []screenLine, left []cause) {
-	var notes, urgent []screenLine
-	for _, c := range causes {
-		block := p.causeLines(c)
-		crowdsOutUrgent := !c.NeedsPerson && len(left) > 0 && left[0].NeedsPerson
-		if heightOf(block) > room || crowdsOutUrgent {
-			left = append(left, c)
-			continue
-		}
-		room -= heightOf(block)
-		if c.NeedsPerson {
-			urgent = append(urgent, block...)
-		} else {
-			notes = append(notes, block...)
-		}
+	needsPerson := func(c cause) bool { return c.NeedsPerson }
+	causes = lastOf(causes, func(c cause) bool { return !c.Repushed || c.NeedsPerson })
+	shown, left := fit(causes, room, func(c cause) int { return heightOf(p.causeLines(c)) }, needsPerson)
+	for _, c := range lastOf(shown, needsPerson) {
+		lines = append(lines, p.causeLines(c)...)
 	}
-	return append(notes, urgent...), left
+	return lines, left
 }
 
 func (p *Printer) leftOutLine(left []cause) []screenLine {
@@ -64,7 +56,9 @@ func (p *Printer) leftOutLine(left []cause) []screenLine {
 
 func (p *Printer) causeLines(c cause) []screenLine {
 	subject, todo := c.Name, "To do: "
-	if len(c.names) > 1 {
+	if len(c.names) > 1 && c.Repushed {
+		subject = fmt.Sprintf("%s (and likewise %s)", c.Name, few(c.names[1:], text.Width))
+	} else if len(c.names) > 1 {
 		subject = fmt.Sprintf("%s and %d more like it", c.Name, len(c.names)-1)
 	}
 	if c.notices > len(c.names) {

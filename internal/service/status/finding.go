@@ -111,8 +111,10 @@ type Finding struct {
 	BlockedBy                  string
 	Held                       bool
 	Since, Until               time.Time
+	// Repushed is set if the tag is a release, such as v2.12.4, and upstream has put another image under it.
+	Repushed bool
 
-	// Functions counts those that run a layer version that was rolled back, and Rollouts move them.
+	// Functions counts those that run a layer version that was rolled back, and Rollouts preview their move.
 	// Weighted is set if one does so through an alias that splits its traffic.
 	Functions int
 	Rollouts  []problem.Command
@@ -126,7 +128,7 @@ type Finding struct {
 type Kind struct {
 	code                                Code
 	state, region, failure, text, items string
-	needsPerson                         bool
+	needsPerson, repushed               bool
 	condition                           state.Condition
 	problem                             problem.Kind
 }
@@ -135,7 +137,7 @@ type Kind struct {
 // Failures with no Problem have one cause only if their text is equal.
 func (f Finding) Kind() Kind {
 	k := Kind{
-		code: f.Code, state: f.State, region: f.Region, needsPerson: f.NeedsPerson, condition: f.Condition,
+		code: f.Code, state: f.State, region: f.Region, needsPerson: f.NeedsPerson, repushed: f.Repushed, condition: f.Condition,
 		failure: f.Failure, text: f.Text, items: strings.Join(f.Items, "\x00"),
 	}
 	if f.Problem != nil {
@@ -150,12 +152,19 @@ func (f Finding) Kind() Kind {
 	return k
 }
 
-// rank puts what needs a person first.
+// Routine reports whether the finding is no news and asks for nothing, so that a summary can leave it out.
+func (f Finding) Routine() bool { return f.Code == BlobMountingOff || f.Code == OnlyRequested }
+
+// rank puts what needs a person first, and in each half the release tags that were pushed again.
 func (f Finding) rank() int {
-	if f.NeedsPerson {
-		return 0
+	rank := 0
+	if !f.NeedsPerson {
+		rank += 2
 	}
-	return 1
+	if !f.Repushed {
+		rank++
+	}
+	return rank
 }
 
 // failed is the finding for a failure of the mirror, which a run of name tries again.

@@ -154,7 +154,7 @@ func repositoryFindings(rec *state.Repository, overdue bool) []Finding {
 	case rec.Failure != "" && !rec.Problem.Has(problem.ServesBlocked): // the block's own record says whether that is still so
 		return []Finding{failed(rec.Name, rec.Failure, rec.Problem)}
 	case rec.Waiting != "":
-		return []Finding{{Code: Waiting, State: "pending", Text: rec.Waiting}}
+		return []Finding{{Code: Waiting, State: "pending", Text: rec.Waiting, Command: run}}
 	case rec.Checked.IsZero() && len(rec.Requested) > 0: // a request looks only at its own tags
 		return []Finding{{Code: OnlyRequested, State: "pending"}}
 	case rec.Checked.IsZero():

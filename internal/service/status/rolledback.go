@@ -89,6 +89,30 @@ func runsRolledBack(layer string, users []rollout.User) Finding {
 		}
 	}
 	f.Functions = len(functions)
-	f.Rollouts = rollout.Commands(problem.Run("rollout --apply", layer), users)
+	f.Rollouts = previews(layer, users)
 	return f
+}
+
+// previews returns the rollouts for these users, which name their functions if those are few.
+// None has --apply: a rollout also moves what never had the bad version, such as a function of the same name in another region.
+func previews(layer string, users []rollout.User) []problem.Command {
+	const mostNamed = 3
+	byAlias := map[string][]rollout.User{}
+	for _, user := range users {
+		byAlias[user.Alias] = append(byAlias[user.Alias], user)
+	}
+	var commands []problem.Command
+	for _, alias := range slices.Sorted(maps.Keys(byAlias)) {
+		command, functions := problem.Run("rollout", layer), map[string]bool{}
+		for _, user := range byAlias[alias] {
+			functions[user.Function] = true
+		}
+		if len(functions) <= mostNamed {
+			for _, name := range slices.Sorted(maps.Keys(functions)) {
+				command = command.With("--function", name)
+			}
+		}
+		commands = append(commands, rollout.Commands(command, byAlias[alias])...)
+	}
+	return commands
 }

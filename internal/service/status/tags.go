@@ -1,8 +1,11 @@
 package status
 
 import (
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/restock/restock/internal/oci/tags"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
 )
@@ -68,7 +71,14 @@ func (t tag) conditionFindings() []Finding {
 	case state.Immutable:
 		f.State = "moved"
 	}
+	f.Repushed = slices.Contains(offered, t.condition()) && t.repushed(t.Upstream, t.Seen)
 	return []Finding{f}
+}
+
+// repushed reports whether the tag is a release, and these are two images that upstream had under it.
+// Our own digest also changes with the configured platforms, and so does not tell.
+func (t tag) repushed(before, after string) bool {
+	return before != "" && after != "" && before != after && tags.IsRelease(strings.TrimPrefix(t.name, t.repository+":"))
 }
 
 func (t tag) movedFindings() []Finding {
@@ -76,5 +86,8 @@ func (t tag) movedFindings() []Finding {
 		return nil
 	}
 	from := t.Previous[len(t.Previous)-1]
-	return []Finding{{Code: Moved, State: "moved", Previous: from.Digest, Digest: t.Digest, Rollback: t.rollback()}}
+	return []Finding{{
+		Code: Moved, State: "moved", Previous: from.Digest, Digest: t.Digest,
+		Repushed: t.repushed(from.Upstream, t.Upstream), Rollback: t.rollback(),
+	}}
 }

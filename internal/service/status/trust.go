@@ -46,9 +46,11 @@ func (t tag) rollback() problem.Command {
 	return problem.Run("rollback", t.name)
 }
 
+// offered are the conditions in which upstream has an image that the tag has not taken.
+var offered = []state.Condition{state.Young, state.Refused, state.Unsigned, state.Kept, state.Immutable}
+
 // condition is the recorded one, unless its digest has been blocked since the last run.
 func (t tag) condition() state.Condition {
-	offered := []state.Condition{state.Young, state.Refused, state.Unsigned, state.Kept, state.Immutable}
 	if t.blocks.Has(t.Seen) && slices.Contains(offered, t.Condition) {
 		return state.Blocked
 	}

@@ -26,6 +26,8 @@ type Notice struct {
 	Region string `json:"region,omitempty"`
 	// Functions counts those that run a layer version that was rolled back.
 	Functions int `json:"functions,omitempty"`
+	// Repushed is set if upstream has pushed a release tag again.
+	Repushed bool `json:"repushed,omitempty"`
 }
 
 // A Report is a status.Report with its findings in words, as --json prints it.
@@ -49,6 +51,9 @@ func Of(f status.Finding, target problem.Target) Notice {
 	if f.Code == status.RunsRolledBack {
 		detail, do = runsRolledBack(f, target)
 	}
+	if f.Repushed {
+		detail = "upstream pushed this release tag again, which is unusual; " + detail
+	}
 	if len(f.Behind) > 0 {
 		detail = "it is behind in " + someOf(f.Behind) + ": " + detail
 	}
@@ -57,7 +62,7 @@ func Of(f status.Finding, target problem.Target) Notice {
 	}
 	return Notice{
 		Name: f.Name, State: f.State, Detail: detail, Do: do, NeedsPerson: f.NeedsPerson,
-		Problem: f.Problem, Region: f.Region, Functions: f.Functions,
+		Problem: f.Problem, Region: f.Region, Functions: f.Functions, Repushed: f.Repushed,
 	}
 }
 
@@ -67,7 +72,7 @@ func runsRolledBack(f status.Finding, target problem.Target) (detail, do string)
 	for _, command := range f.Rollouts {
 		commands = append(commands, target.Format(command))
 	}
-	do = "run " + strings.Join(commands, ", then ")
+	do = "run " + strings.Join(commands, ", then ") + "; add --apply once the preview has only what should move"
 	if f.Weighted {
 		do += "; first end the weighted routing, since a rollout skips such an alias"
 	}

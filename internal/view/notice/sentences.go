@@ -18,9 +18,9 @@ const untilSweep = "wait for the next sweep, which writes it back"
 // Unless runs are scheduled, waiting does nothing.
 func sentences(f status.Finding, command, rollback string, scheduled bool) (detail, do string) {
 	waitOrRun, logOrRun := "wait, or run "+command, "look at image-mirror's log, or run "+command
-	goesOn, checksIt := "nothing; it goes on by itself", "nothing; the next scheduled run checks it"
+	goOn := ""
 	if !scheduled {
-		waitOrRun, goesOn, checksIt = "run "+command, "nothing; the next run goes on with it", "nothing; the next full run checks it"
+		waitOrRun, goOn = "run "+command, suggest("run %s to go on", command)
 	}
 	orBack := suggest(", or go back with %s", rollback)
 	regions, items := strings.Join(f.Items, ", "), strings.Join(f.Items, "; ")
@@ -82,9 +82,9 @@ func sentences(f status.Finding, command, rollback string, scheduled bool) (deta
 	case status.Failed:
 		return f.Failure, "fix the cause, then run " + command
 	case status.Waiting:
-		return f.Text, goesOn
+		return f.Text, goOn
 	case status.OnlyRequested:
-		return "it has had only requests so far", checksIt
+		return "it has had only requests so far, and the next full run checks it", ""
 	case status.FirstRun:
 		return "its first run has not finished", waitOrRun
 	case status.Overdue:
@@ -120,13 +120,13 @@ func sentences(f status.Finding, command, rollback string, scheduled bool) (deta
 	case status.HeldFromBad:
 		return rolledBack(f), "once upstream has a good image, run " + command
 	case status.LeftOut:
-		return "left out " + items, "nothing; every run tries again"
+		return "left out " + items + "; every run tries again", ""
 	case status.NoAttestations:
 		return "left out " + words.WithoutAttestations, ""
 	case status.Moved:
-		return fmt.Sprintf("it followed upstream from %s to %s", f.Previous, f.Digest), "nothing" + suggest("; %s undoes it", rollback)
+		return moved(f, suggest("; %s undoes it", rollback))
 	case status.TooYoung:
-		return tooYoung(f), "nothing" + suggest("; %s takes it now", command)
+		return tooYoung(f) + suggest("; %s takes it now", command), ""
 	case status.KeepsMoving:
 		return tooYoung(f) + ", and the tag has moved faster than that since " + f.Since.UTC().Format(time.RFC3339),
 			"lower its minAge" + suggest("; %s takes it now", command)
@@ -169,6 +169,15 @@ func rolledBack(f status.Finding) string {
 		return words.WithReason("it was rolled back to an image that has since been blocked, so it serves nothing", f.Text)
 	}
 	return words.WithReason("it was rolled back to "+f.Digest, f.Text)
+}
+
+// moved asks something of the reader only if the tag was not expected to move.
+func moved(f status.Finding, undo string) (detail, do string) {
+	detail = fmt.Sprintf("it followed upstream from %s to %s", f.Previous, f.Digest)
+	if f.Repushed {
+		return detail, "find out why" + undo
+	}
+	return detail + undo, ""
 }
 
 func tooYoung(f status.Finding) string {
