@@ -16,10 +16,14 @@ func isImage(name string) bool { return strings.ContainsAny(name, ":/") }
 func (a *app) rollbackCommand() *cobra.Command {
 	var version int64
 	var digest, reason string
+	var all bool
 	command := &cobra.Command{
 		Use: "rollback NAME", Short: "Go back to a layer's or a tag's earlier content, and hold it there", Args: cobra.ExactArgs(1),
 		Long: "NAME is a layer or REPOSITORY:TAG. Until `restock resume`, uploads and upstream moves change nothing.\n" +
-			"On what is held already, it only finishes the regions and records the reason. To go further back, give --version or --digest.",
+			"On what is held already, it only finishes the regions and records the reason. To go further back, give --version or --digest.\n\n" +
+			"With --json, a layer has `users`, and under `hold` it has moved and notMoved (regions) and passedOver (deleted " +
+			"versions). A tag has `rolledBackFrom` if it moved, `alreadyHeld` if not, and `passedOver` for images that the signers " +
+			"refuse.",
 		Example: "  restock rollback fonts\n  restock rollback fonts --version 7\n  restock rollback mirror/docker.io/library/nginx:stable --reason 'crashes on start'",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, name := cmd.Context(), args[0]
@@ -51,12 +55,13 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.RolledBack(rolledBack, d.AWS.Region)
+			return a.view.RolledBack(rolledBack, d.AWS.Region, all)
 		},
 	}
 	command.Flags().Int64Var(&version, "version", 0, "the layer's version `number` in the home region (default: the previous one)")
 	command.Flags().StringVar(&digest, "digest", "", "for a tag: the earlier image's `digest`, ours or upstream's (default: the previous one)")
 	command.Flags().StringVar(&reason, "reason", "", "record why, as `text`; status then lists the hold without a !")
+	command.Flags().BoolVar(&all, "all", false, "for a layer: "+everyUserHelp)
 	a.addToAndState(command)
 	return command
 }

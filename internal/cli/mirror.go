@@ -12,7 +12,9 @@ func (a *app) mirrorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "mirror [IMAGE...]", Short: "Mirror now: through the deployment, or from this process with --to",
 		Long: "IMAGE limits the run to one repository or tag, and requests it if it is not configured. " +
-			"With --to it uses Docker's stored logins, and no daemon. If it is stopped, the next run goes on from there.",
+			"With --to it uses Docker's stored logins, and no daemon. If it is stopped, the next run goes on from there.\n\n" +
+			"A tag that is blocked, or waits for minAge, fails the run only if you name it. With --json, `summary.skipped` counts " +
+			"tags left for a reason, such as held or unsupported, and `regions` has the further regions.",
 		Example: "  restock mirror\n  restock mirror grafana/grafana:9.0.5\n  restock mirror --to registry.example.com",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Force && len(args) == 0 {

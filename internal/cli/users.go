@@ -11,11 +11,17 @@ import (
 	"github.com/restock/restock/internal/layer/rollout"
 )
 
+const everyUserHelp = "list every function, version and alias, and group none"
+
 func (a *app) usersCommand() *cobra.Command {
+	var all bool
 	var version int64
 	command := &cobra.Command{
 		Use: "users LAYER", Short: "List the functions, published versions and aliases that have a layer", Args: cobra.ExactArgs(1),
-		Long:    "LAYER is a name, or an ARN with or without a version. An ARN needs no deployment, and may be another account's.",
+		Long: "LAYER is a name, or an ARN with or without a version. An ARN needs no deployment, and may be another account's.\n\n" +
+			"With --json, each of `users` has region, kind, function, functionVersion, layerArn, layerVersion and current. An alias " +
+			"also has alias, and weight if it splits traffic. `rolledBack` marks content that was rolled back, and `problems` says " +
+			"what could not be listed.",
 		Example: "  restock users fonts\n  restock users fonts --version 7\n  restock users arn:aws:lambda:us-east-1:111122223333:layer:fonts",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkVersionFlag(cmd, version); err != nil {
@@ -29,10 +35,11 @@ func (a *app) usersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.Users(users)
+			return a.view.Users(users, all)
 		},
 	}
 	command.Flags().Int64Var(&version, "version", 0, "only this version `number`, as the home region or the ARN's region counts")
+	command.Flags().BoolVar(&all, "all", false, everyUserHelp)
 	return command
 }
 

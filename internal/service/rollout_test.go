@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,10 +11,10 @@ import (
 	. "github.com/restock/restock/internal/test/testbed"
 )
 
-func TestOnlyALongRolloutTellsOfEachMove(t *testing.T) {
+func TestOnlyALongRolloutTellsHowFarItHasGot(t *testing.T) {
 	for slowness, want := range map[time.Duration][]string{
 		0:                nil,
-		15 * time.Second: {"us-east-1: moved api", "us-east-1: moved billing"},
+		15 * time.Second: {"deps: 1 of 2 functions so far"},
 	} {
 		Run(t, func(t *testing.T, w *World) {
 			w.Deploy("layers: {}")
@@ -38,7 +37,6 @@ func TestOnlyALongRolloutTellsOfEachMove(t *testing.T) {
 			d.Waiting = func(_, reason string) { t.Errorf("%q was told as a wait", reason) }
 			result := Must(d.Rollout(t.Context(), "deps", rollout.Options{Apply: true}))(t)
 			time.Sleep(time.Minute)
-			slices.Sort(lines)
 			Equal(t, "the moves", result.Count(rollout.Moved), 2)
 			Equal(t, "the progress", lines, want)
 		})

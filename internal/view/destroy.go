@@ -1,6 +1,9 @@
 package view
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/lifecycle"
 	"github.com/restock/restock/internal/mirror/plan"
@@ -18,6 +21,9 @@ func (p *Printer) Destroy(d service.Destroy) error {
 			p.printf("Nothing is deployed under this name.")
 		}
 		p.printItems(d.Items)
+		if len(d.Items) > handful {
+			p.printTotals(each(d.Items, itemAction))
+		}
 	})
 }
 
@@ -28,18 +34,59 @@ func itemAction(item lifecycle.Item) string {
 	return "keep"
 }
 
-// printItems counts, by cause, the images that upstream could not be asked about.
-func (p *Printer) printItems(items []lifecycle.Item) {
+// printAlike prints a row for each item. If those are many, it lists after the table, in full, those that are alike.
+func (p *Printer) printAlike(items []lifecycle.Item) {
+	type key struct {
+		goes              bool
+		kind, layer, note string
+	}
+	alike := func(item lifecycle.Item) key {
+		k := key{goes: item.Goes, kind: item.Kind, note: item.Note}
+		if layer, number := layerVersion(item.Name); number != 0 {
+			k.layer = layer
+		}
+		return k
+	}
+	var lines []string
+	listed := map[key]bool{}
+	for _, group := range groupBy(items, alike) {
+		if len(items) <= handful || len(group) <= toldInFull {
+			continue
+		}
+		k, action := alike(group[0]), itemAction(group[0])
+		names := each(group, func(item lifecycle.Item) string { return item.Name })
+		listed[k] = true
+		if k.layer != "" {
+			lines = append(lines, versionsLines(action, names, k.note)...)
+			continue
+		}
+		heading := action + " " + text.Count(len(group), k.kind)
+		if k.note != "" {
+			heading += " (" + k.note + ")"
+		}
+		lines = slices.Concat(lines, []string{heading + ":"}, indented(strings.Join(names, ", ")))
+	}
 	var rows [][]string
-	var unconfirmed []lifecycle.Item
 	for _, item := range items {
-		if item.Reason == plan.KeepUnconfirmed {
-			unconfirmed = append(unconfirmed, item)
-		} else {
+		if !listed[alike(item)] {
 			rows = append(rows, []string{itemAction(item), item.Kind, item.Name, item.Note})
 		}
 	}
 	p.table("ACTION\tKIND\tNAME\tNOTE", rows)
+	p.printLines(lines)
+}
+
+// printItems counts, by cause, the images that upstream could not be asked about.
+func (p *Printer) printItems(items []lifecycle.Item) {
+	var certain, unconfirmed []lifecycle.Item
+	for _, item := range items {
+		if item.Reason == plan.KeepUnconfirmed {
+			unconfirmed = append(unconfirmed, item)
+		} else {
+			certain = append(certain, item)
+		}
+	}
+	p.printAlike(certain)
 
 	type key struct {
 		goes bool

@@ -60,21 +60,45 @@ func (p *Printer) printARNs(result layer.Result, home string) {
 }
 
 // RolledBack prints a layer's ARNs after a rollback, and then who has the layer.
-func (p *Printer) RolledBack(r service.RolledBack, home string) error {
+// More than a handful are grouped to fit one screen, unless all is set.
+func (p *Printer) RolledBack(r service.RolledBack, home string, all bool) error {
 	p.logHold(r.Layer, r.Hold)
 	if r.Unfinished != nil {
 		return p.unfinishedRollback(r, home)
 	}
-	incomplete := len(r.Users.Problems) > 0
+	var stillUsing []string // layer-publisher's list, which matters only if ours has gaps
+	if len(r.Users.Problems) > 0 {
+		stillUsing = r.StillUsing
+	}
+	grouped := p.startListing(len(r.Users.Users)+len(stillUsing), all)
+	conclude := func(q *Printer) {
+		q.concludeUsers(r.Users, q.logf)
+		const still = "still on the version that was left: "
+		if grouped && len(stillUsing) > 0 {
+			q.printf("%s%s", still, few(stillUsing, text.Width-len(still)))
+		} else {
+			q.printLines(each(stillUsing, func(user string) string { return still + user }))
+		}
+	}
 	err := p.result(r, func() {
 		p.printARNs(r.Result, home)
-		p.printUsers(r.Users, p.logf)
-		if incomplete {
-			for _, user := range r.StillUsing {
-				p.printf("still on the version that was left: %s", user)
-			}
+		if grouped {
+			p.printGroups(func(byVersion bool) []rowGroup { return userGroups("", r.Users.Users, byVersion) }, func(after *Printer) {
+				conclude(after)
+				after.adviseAfterRollback(r, grouped)
+			})
+		} else {
+			p.printUserRows(r.Users.Users)
 		}
+		conclude(p)
 	})
+	p.adviseAfterRollback(r, grouped)
+	return err
+}
+
+// adviseAfterRollback says what the list of users lacks, and how to move them.
+func (p *Printer) adviseAfterRollback(r service.RolledBack, grouped bool) {
+	incomplete := len(r.Users.Problems) > 0
 	p.logProblems(r.Users.Problems)
 	if incomplete {
 		p.logf("The rollback is done, but that list is incomplete. layer-publisher found %s on the version that was left.",
@@ -85,10 +109,13 @@ func (p *Printer) RolledBack(r service.RolledBack, home string) error {
 	if len(commands) == 0 && incomplete && len(r.StillUsing) > 0 {
 		commands = []problem.Command{preview}
 	}
-	if len(commands) > 0 {
-		p.logf("To move functions to this version, run %s.", strings.Join(each(commands, p.Target.Format), ", then "))
+	var likewise string
+	if more := len(commands) - aliasesNamed; grouped && more > 0 {
+		commands, likewise = commands[:aliasesNamed], fmt.Sprintf(", and likewise for each other alias (%d more)", more)
 	}
-	return err
+	if len(commands) > 0 {
+		p.logf("To move functions to this version, run %s%s.", strings.Join(each(commands, p.Target.Format), ", then "), likewise)
+	}
 }
 
 func (p *Printer) logHold(name string, hold *layer.Hold) {

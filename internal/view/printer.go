@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 	"unicode"
@@ -34,6 +35,12 @@ type Printer struct {
 	// waiting has who first waited for each reason, and waitShared whether another has since.
 	waiting    map[string]string
 	waitShared map[string]bool
+	// warned has the regions in which BeforeMove has warned.
+	warned sync.Map
+	// height counts the rows of a terminal that printf and logf have filled.
+	height atomic.Int64
+	// wraps is set once a result has to fit the screen. Long lines are then broken between words.
+	wraps bool
 }
 
 // ErrReported ends a command whose result has already said what is wrong.
@@ -41,14 +48,26 @@ var ErrReported = errors.New("see the result")
 
 // printf prints a line of the result.
 func (p *Printer) printf(format string, args ...any) {
-	fmt.Fprintln(p.Stdout, text.Line(fmt.Sprintf(format, args...)))
+	p.writeLine(p.Stdout, fmt.Sprintf(format, args...))
+}
+
+func (p *Printer) writeLine(w io.Writer, s string) {
+	lines := []string{s}
+	if safe := text.Safe(s); p.wraps && text.Columns(safe) > text.Width {
+		lines = text.Wrap(safe, text.Width)
+	}
+	for _, line := range lines {
+		line = text.Line(line)
+		p.height.Add(int64(rowsOf(line)))
+		fmt.Fprintln(w, line)
+	}
 }
 
 // logf prints a line of progress.
 func (p *Printer) logf(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fmt.Fprintln(p.Stderr, text.Line(fmt.Sprintf(format, args...)))
+	p.writeLine(p.Stderr, fmt.Sprintf(format, args...))
 }
 
 // Logger returns a logger whose records are lines of progress.

@@ -34,8 +34,49 @@ func pruneAction(c *gc.Candidate, applied bool) string {
 	return imageWouldGo
 }
 
-func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
+// A prunedImage is one row of a prune.
+type prunedImage struct {
+	action, name, size, reason string
+	// cause is equal for reasons that differ only in a day or a place.
+	cause string
+}
+
+func pruneCause(r gc.Reason) string {
+	if r.Code == gc.Pulled || r.Code == gc.InUse {
+		return string(r.Code)
+	}
+	if r.Code == gc.TooRecent {
+		return string(r.Code) + " " + string(r.Cause.Code)
+	}
+	return GCReason(r)
+}
+
+// printPrunedImages has a row for every image that goes. In a long list, it counts those that are spared for one cause.
+func (p *Printer) printPrunedImages(images []prunedImage) {
+	var lines []string
+	counted := map[string]bool{}
+	spared := slices.DeleteFunc(slices.Clone(images), func(i prunedImage) bool { return i.action != imageSpared })
+	for _, group := range groupBy(spared, func(i prunedImage) string { return i.cause }) {
+		if len(images) > handful && len(group) > toldInFull {
+			counted[group[0].cause] = true
+			names, reasons := each(group, func(i prunedImage) string { return i.name }), each(group, func(i prunedImage) string { return i.reason })
+			lines = append(lines, groupLines(imageSpared+" "+text.Count(len(group), "image"), names, common(reasons))...)
+		}
+	}
 	var rows [][]string
+	for _, i := range images {
+		if i.action != imageSpared || !counted[i.cause] {
+			rows = append(rows, []string{i.action, i.name, i.size, i.reason})
+		}
+	}
+	p.table("ACTION\tIMAGE\tSIZE\tREASON", rows)
+	if len(lines) > 0 {
+		p.printLines(append(lines, "--json lists every image that is spared."))
+	}
+}
+
+func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
+	var images []prunedImage
 	counts := map[string]int{}
 	for _, pruning := range prunings {
 		for _, c := range pruning.Candidates {
@@ -47,13 +88,13 @@ func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
 				reason += "; gone from " + strings.Join(c.DeletedIn, ", ")
 			}
 			counts[action]++
-			rows = append(rows, []string{action, image, text.Size(c.Size), reason})
+			images = append(images, prunedImage{action, image, text.Size(c.Size), reason, pruneCause(c.Reason)})
 		}
 		for _, note := range pruning.Notes {
 			p.logf("%s: %s", pruning.Repository, GCReason(note))
 		}
 	}
-	p.table("ACTION\tIMAGE\tSIZE\tREASON", rows)
+	p.printPrunedImages(images)
 
 	verb := imageWouldGo
 	if applied {

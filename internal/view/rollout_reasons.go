@@ -63,6 +63,15 @@ func (p *Printer) explainStep(step rollout.Step) string {
 	if step.Alias != "" && (step.Action == rollout.Move || step.Action == rollout.Moved) {
 		parts = append(parts, fmt.Sprintf("function version %s -> %s", step.FromVersion, cmp.Or(step.ToVersion, "a new one")))
 	}
+	if reasons := p.stepReasons(step); reasons != "" {
+		parts = append(parts, reasons)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// stepReasons words a step's reason and its notes, or is "".
+func (p *Printer) stepReasons(step rollout.Step) string {
+	var parts []string
 	if step.Reason.Code != "" {
 		parts = append(parts, p.describeReason(step.Reason))
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/restock/restock/internal/service"
 )
 
-func (p *Printer) printPart(part teardown.Part) {
+func partFate(part teardown.Part) fate {
 	name := part.Name
 	if part.Kind == teardown.Pointer || part.Kind == teardown.Share {
 		name += " in " + part.Region
 	}
-	p.printFate("the "+string(part.Kind)+" "+name, part.Spared, part.Deleted)
+	return newFate("the "+string(part.Kind)+" ", name, part.Spared, part.Deleted)
 }
 
 func (p *Printer) concludeRetirement(name string, result layer.Result, options service.RetireOptions) {
@@ -35,17 +35,6 @@ func (p *Printer) concludeRetirement(name string, result layer.Result, options s
 	p.logf("This was a preview. Deploys that read the pointer will fail after %s.", p.Target.Format(command))
 }
 
-func (p *Printer) printFate(name, spared string, deleted bool) {
-	switch {
-	case spared != "":
-		p.printf("spared %s: %s", name, spared)
-	case deleted:
-		p.printf("deleted %s", name)
-	default:
-		p.printf("would delete %s", name)
-	}
-}
-
 // PrunedLayers prints what a prune of layers did, or would do.
 func (p *Printer) PrunedLayers(pruned service.PrunedLayers) error {
 	for _, record := range pruned.Unreadable {
@@ -57,9 +46,11 @@ func (p *Printer) PrunedLayers(pruned service.PrunedLayers) error {
 	unchecked := slices.ContainsFunc(pruned.Versions, func(v layer.Verdict) bool { return v.Reason.Code == teardown.UseUnknown })
 	ok := len(pruned.Unreadable)+len(pruned.Failures) == 0 && !unchecked
 	return p.verdict(ok, pruned, func() {
+		var fates []fate
 		for _, v := range pruned.Versions {
-			p.printFate(v.ARN, v.Spared, v.Deleted)
+			fates = append(fates, newFate("", v.ARN, v.Spared, v.Deleted))
 		}
+		p.printFates(fates)
 		going := slices.ContainsFunc(pruned.Versions, func(v layer.Verdict) bool { return v.Spared == "" })
 		switch {
 		case len(pruned.Versions) == 0 && ok:
@@ -79,9 +70,11 @@ func (p *Printer) Retired(name string, result layer.Result, options service.Reti
 	}
 	parts := append([]teardown.Part{}, result.Parts...)
 	return p.result(map[string]any{"layer": name, "applied": options.Apply, "parts": parts}, func() {
+		var fates []fate
 		for _, part := range parts {
-			p.printPart(part)
+			fates = append(fates, partFate(part))
 		}
+		p.printFates(fates)
 		if finished {
 			p.concludeRetirement(name, result, options)
 		}

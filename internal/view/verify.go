@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// toldInFull is how many missing images with one cause each get their own advice.
+	// toldInFull is how many things with one cause each get a line of their own.
 	toldInFull = 3
 	// namedInFull is how many images that one fault has hit are all named.
 	namedInFull = 10

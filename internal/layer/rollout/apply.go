@@ -71,9 +71,6 @@ func (u *updater) work(ctx context.Context) []Step {
 		if step.Action == Move && err != nil {
 			u.steps[i] = step.with(end.action, end.reason)
 		}
-		if step.Action == Moved {
-			u.Progress(step.Region, "moved "+step.Name())
-		}
 	}
 	return u.steps
 }

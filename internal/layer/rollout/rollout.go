@@ -50,8 +50,9 @@ type regionState struct {
 // A run is one rollout.
 type run struct {
 	*Client
-	options Options
-	zips    *zipChecker
+	options  Options
+	zips     *zipChecker
+	progress *progress
 }
 
 // Run moves functions to what their region's pointer names, or to the layer's Choice.
@@ -72,6 +73,10 @@ func (c *Client) Run(ctx context.Context, l Layer, o Options) (*Result, error) {
 	}
 	if err := c.checkPicks(l, o, readable, result.Problems); err != nil {
 		return nil, err
+	}
+	r.progress = &progress{tell: func(news string) { c.Progress(l.Name, news) }}
+	for _, s := range readable {
+		r.progress.total += len(r.updaters(s))
 	}
 	parts, errs := parallel.Map(concurrency, readable, func(s regionState) (Result, error) { return r.runRegion(ctx, s), nil })
 	for i, part := range parts {
@@ -126,7 +131,12 @@ func (r run) runRegion(ctx context.Context, s regionState) Result {
 	}
 	updaters := r.updaters(s)
 	r.announce(t.region.Name, "going through the settings", len(updaters))
-	steps, errs := parallel.Map(concurrency, updaters, func(u *updater) ([]Step, error) { return u.work(ctx), nil })
+	steps, errs := parallel.Map(concurrency, updaters, func(u *updater) ([]Step, error) {
+		if r.options.Apply {
+			defer r.progress.add()
+		}
+		return u.work(ctx), nil
+	})
 	for i, err := range errs {
 		result.addProblem(t.region.Name, err)
 		for _, step := range steps[i] {

@@ -32,7 +32,7 @@ func roll(w *World, o rollout.Options) *rollout.Result {
 // printed returns all that the user is told of a result.
 func printed(result *rollout.Result) string {
 	var out strings.Builder
-	_ = (&view.Printer{Stdout: &out, Stderr: &out}).Rollout(result) // its verdict is the result's
+	_ = (&view.Printer{Stdout: &out, Stderr: &out}).Rollout(result, false) // its verdict is the result's
 	return out.String()
 }
 
