@@ -15,7 +15,8 @@ func (a *app) publishCommand() *cobra.Command {
 	var force bool
 	command := &cobra.Command{
 		Use: "publish LAYER [ZIP]", Short: "Upload a zip, wait, and print the layer's ARNs", Args: cobra.RangeArgs(1, 2),
-		Long: "Makes the stored zip current now, after uploading ZIP if it is given. It prints one ARN for each region, or exits 1 with the refusal.\n\n" +
+		Long: "Makes the stored zip current now, after uploading ZIP if it is given. " +
+			"It prints one ARN for each region, or exits 1 with the refusal.\n\n" +
 			"With --json, `published` says whether any region's version changed, `changes` sums up a new release, and `pending` says " +
 			"that changed settings wait for another upload or --force.",
 		Example: "  restock publish fonts build/fonts.zip\n  restock publish fonts --force",

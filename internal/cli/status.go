@@ -13,7 +13,8 @@ func (a *app) statusCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Sum up the deployment or mirror in one screen, and last what needs a person", Args: cobra.MaximumNArgs(1),
-		Long: "NAME is a layer, a repository or REPOSITORY:TAG, and shows its full digests and history. It exits 1 when something needs a person.\n\n" +
+		Long: "NAME is a layer, a repository or REPOSITORY:TAG, and shows its full digests and history. " +
+			"It exits 1 when something needs a person.\n\n" +
 			"With --to there is no schedule, so no run is overdue, and CHECKED may be the last run that changed something. The JSON " +
 			"then has `registry` in place of `region`, `bucket` and `jobs`.",
 		Example: "  restock status\n  restock status --all\n  restock status fonts\n  restock status --json\n  restock status --to registry.example.com",

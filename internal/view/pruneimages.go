@@ -59,7 +59,8 @@ func (p *Printer) printPrunedImages(images []prunedImage) {
 	for _, group := range groupBy(spared, func(i prunedImage) string { return i.cause }) {
 		if len(images) > handful && len(group) > toldInFull {
 			counted[group[0].cause] = true
-			names, reasons := each(group, func(i prunedImage) string { return i.name }), each(group, func(i prunedImage) string { return i.reason })
+			names := each(group, func(i prunedImage) string { return i.name })
+			reasons := each(group, func(i prunedImage) string { return i.reason })
 			lines = append(lines, groupLines(imageSpared+" "+text.Count(len(group), "image"), names, common(reasons))...)
 		}
 	}
