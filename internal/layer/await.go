@@ -43,13 +43,10 @@ func (p *Publisher) await(ctx context.Context, payload []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &configured{Publisher: p, bucket: deployed.Bucket, layers: &deployed.Config.Layers}
-		r, err := c.open(ctx, c.layers.ForName(req.Layer))
-		if err != nil {
-			return nil, err
-		}
+		c := &configured{Publisher: p, bucket: deployed.Bucket, layers: &deployed.Config.Layers, watch: p.reviewer.Watch()}
 		// Verify, so that no ARN is of a version that someone has deleted.
-		result, err := publish(ctx, r, Request{Verify: true})
+		verify := Request{Envelope: queue.Envelope{Action: ActionPublish, Reply: true}, Verify: true}
+		r, result, err := c.run(ctx, c.layers.ForName(req.Layer), publish, verify)
 		if err != nil {
 			return nil, err
 		}

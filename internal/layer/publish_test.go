@@ -83,7 +83,7 @@ func TestANewETagWithTheSameFiles(t *testing.T) {
 	}
 }
 
-func TestAnUnchangedEventCostsThreeRequests(t *testing.T) {
+func TestAnUnchangedEventCostsFiveRequests(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		w.Deploy("layers: {defaults: {regions: %s, shareWith: '111122223333'}}", west)
 		w.Calls()
@@ -94,11 +94,14 @@ func TestAnUnchangedEventCostsThreeRequests(t *testing.T) {
 		// Either worker may take the event, and each reads the configuration at its first.
 		requests := slices.DeleteFunc(w.Calls(), func(call string) bool { return strings.Contains(call, "/configs/") })
 		read := "s3 GetObject /" + w.Work().Name
-		Equal(t, "the requests", requests, []string{read + "/deployment.json", read + "/layers/a.json", "s3 HeadObject " + zip})
+		Equal(t, "the requests", requests, []string{
+			read + "/deployment.json", read + "/layers/a.json", "s3 HeadObject " + zip,
+			read + "/causes/layers.json", read + "/causes/layers.unrecorded.json", // once for a whole batch
+		})
 		w.Sweep()
 		calls := w.Calls()
 		Equal(t, "zips read by a sweep", Count(calls, "s3 GetObject "+zip), 0)
-		Equal(t, "its writes, and the jobs' marks among them", []int{Count(calls, " Put"), Count(calls, "/sweeps/")}, []int{2, 2})
+		expectOnlyBookkeeping(w, calls)
 	})
 }
 
@@ -322,7 +325,8 @@ func TestAFailedRegionCatchesUpAlone(t *testing.T) {
 		expect(w, "eu-west-1", 2, 1, 2)
 		Equal(t, "its content", w.Content("eu-west-1", "a", 2), zipC)
 		Equal(t, "notices", w.Status().Attention, nil)
-		Contains(t, w.Held("bucket"), "eu-west-1 (0 objects)", "us-east-1 (9 objects)") // two each of records, copies, marks and configurations, and the zip
+		// Two each of records, copies, marks, causes and configurations, and the zip.
+		Contains(t, w.Held("bucket"), "eu-west-1 (0 objects)", "us-east-1 (11 objects)")
 	})
 }
 
@@ -360,4 +364,12 @@ func TestAThousandLayersAtOnceStayWithinAWSsRates(t *testing.T) {
 			t.Error("nothing was throttled")
 		}
 	})
+}
+
+// expectOnlyBookkeeping checks that a sweep of both jobs wrote only its marks, and took and gave up each review's lease.
+func expectOnlyBookkeeping(w *World, calls []string) {
+	w.T.Helper()
+	put := "PutObject /" + w.Work().Name
+	writes := []int{Count(calls, " Put"), Count(calls, put+"/sweeps/"), Count(calls, put+"/causes/")}
+	Equal(w.T, "a sweep's writes, and the marks and reviews among them", writes, []int{6, 2, 4})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/worker"
+	"github.com/restock/restock/internal/worker/causes"
 	"github.com/restock/restock/internal/worker/queue"
 	"github.com/restock/restock/internal/worker/telemetry"
 )
@@ -35,9 +36,10 @@ type Publisher struct {
 	work    func(region string) state.Bucket
 	http    aws.HTTPClient
 
-	worker queue.Worker[Request, *Request]
-	log    *slog.Logger
-	report *telemetry.Reporter
+	worker   queue.Worker[Request, *Request]
+	log      *slog.Logger
+	report   *telemetry.Reporter
+	reviewer *causes.Reviewer
 }
 
 // New builds the function. It reads nothing.
@@ -56,6 +58,7 @@ func New(_ context.Context, env worker.Env) (*Publisher, error) {
 	p.work = func(region string) state.Bucket { return env.WorkBucket(p.s3(region)) }
 	// Two at a time: each may have three copies of a 300 MiB zip on disk.
 	p.worker = queue.Worker[Request, *Request]{Queue: env.OwnQueue(), Parallel: 2, Log: p.log, Report: p.report}
+	p.reviewer = causes.NewReviewer(p.work(p.home), p.worker.Queue, p.report)
 	return p, nil
 }
 
@@ -64,12 +67,13 @@ func (p *Publisher) Invoke(ctx context.Context, payload []byte) ([]byte, error) 
 	if queue.ActionOf(payload) == ActionAwait {
 		return p.await(ctx, payload)
 	}
-	return p.worker.Handle(ctx, &invocation{Publisher: p}, payload)
+	return p.worker.Handle(ctx, &invocation{Publisher: p, watch: p.reviewer.Watch()}, payload)
 }
 
 type invocation struct {
 	*Publisher
 	deployed memo.Value[worker.Deployed]
+	watch    *causes.Watch
 }
 
 // Do implements queue.Job.
@@ -78,7 +82,10 @@ func (in *invocation) Do(ctx context.Context, req Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &configured{Publisher: in.Publisher, bucket: deployed.Bucket, layers: &deployed.Config.Layers}
+	p := &configured{Publisher: in.Publisher, bucket: deployed.Bucket, layers: &deployed.Config.Layers, watch: in.watch}
+	if req.Action == queue.ActionReview {
+		return nil, p.reviewer.Review(ctx, review{configured: p, job: in}, req.Review)
+	}
 	result, err := p.serve(ctx, req)
 	if req.Action == ActionSweep && err == nil {
 		in.loader.MarkSweep(ctx, in.log, worker.LayerPublisher, deployed)
@@ -91,6 +98,7 @@ type configured struct {
 	*Publisher
 	bucket string
 	layers *config.LayerConfig
+	watch  *causes.Watch
 }
 
 // An operation does what a request asks for one layer. With an error, its result says how far it got.
@@ -111,7 +119,9 @@ func (p *configured) serve(ctx context.Context, req Request) (any, error) {
 	}
 	if req.Action == ActionSweep {
 		repairErr := state.Repair[state.Layer](ctx, p.work(p.home), state.LayerPrefix)
-		return nil, retry.Join(ctx, repairErr, p.sweep(ctx))
+		err := retry.Join(ctx, repairErr, p.sweep(ctx))
+		p.watch.Swept(ctx, err)
+		return nil, err
 	}
 	do, ok := operations[req.Action]
 	if !ok {
@@ -128,11 +138,7 @@ func (p *configured) serve(ctx context.Context, req Request) (any, error) {
 	case !ok:
 		return nil, nil // the key is no layer's
 	}
-	r, err := p.open(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	result, err := do(ctx, r, req)
+	_, result, err := p.run(ctx, spec, do, req)
 	if err != nil {
 		return result, err
 	}
@@ -143,4 +149,16 @@ func (p *configured) serve(ctx context.Context, req Request) (any, error) {
 		return p.serve(ctx, req.withOtherKey())
 	}
 	return result, nil
+}
+
+// run does an operation on a layer's record, and reports how that ended.
+func (p *configured) run(ctx context.Context, spec config.LayerSpec, do operation, req Request) (*record, *Result, error) {
+	r, err := p.open(ctx, spec)
+	if err != nil {
+		p.ran(ctx, req, spec.Name, nil, err)
+		return nil, nil, err
+	}
+	result, err := do(ctx, r, req)
+	p.ran(ctx, req, spec.Name, r.rec, err)
+	return r, result, err
 }

@@ -55,8 +55,7 @@ func TestThePointersReadersFollowTheConfiguration(t *testing.T) {
 			Equal(t, "what needs attention", w.Status().Attention, nil)
 			w.Calls()
 			w.Sweep()
-			calls := w.Calls()
-			Equal(t, "writes of a sweep, and the jobs' marks among them", []int{Count(calls, " Put"), Count(calls, "/sweeps/")}, []int{2, 2})
+			expectOnlyBookkeeping(w, w.Calls())
 		}
 		expect(w, Home, 1, 1)
 		Equal(t, "events", len(w.Emitted("Layer Published")), 2)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/restock/restock/internal/layer/teardown"
+	"github.com/restock/restock/internal/worker/causes"
 	"github.com/restock/restock/internal/worker/queue"
 )
 
@@ -51,6 +52,8 @@ type Request struct {
 	IncludeShared bool `json:"includeShared,omitempty"`
 	// UpTo is the last release that a retirement is meant for. Its repeat must not end a later one.
 	UpTo int `json:"upTo,omitempty"`
+
+	Review causes.Review `json:"review,omitzero"`
 }
 
 // withOtherKey returns the request for OrKey.

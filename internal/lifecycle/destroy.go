@@ -122,7 +122,7 @@ func (d *destroy) removeAll(ctx context.Context, rec *state.Deployment) (remains
 	if err != nil {
 		return true, err
 	}
-	stale = append(stale, state.SweepPrefix)
+	stale = append(stale, state.SweepPrefix, state.CausesPrefix)
 	if !mirrorRemains {
 		stale = append(stale, state.MirrorPrefix, state.BlobPrefix, state.ObjectsPrefix(state.MirrorRegionsKey))
 	} else if err := d.forgetDeleted(ctx); err != nil {

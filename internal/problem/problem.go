@@ -29,6 +29,7 @@ const (
 	Unsigned        Code = "unsigned"         // none of the signers has signed Subject
 	Unsupported     Code = "unsupported"      // its manifest is of a kind that cannot be copied
 	Stalled         Code = "stalled"          // run after run gets nothing done
+	QuotaSpent      Code = "quota-spent"      // it has to wait for Host's pull quota
 	Unfinished      Code = "unfinished"       // it has to wait
 	InResult        Code = "in-result"        // it sums up the problems that its result has, each with its own code
 	KeptOut         Code = "kept-out"         // a hold, a block or the minimum age keeps the image out

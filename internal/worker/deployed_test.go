@@ -83,12 +83,10 @@ func TestAConfigurationThatCannotBeReadIsCountedAndTriedAgainSoon(t *testing.T) 
 				w.Authorize(func(call cloud.Call) bool {
 					return !readsConfig(call, spec) || time.Since(start) > 10*time.Second
 				})
-				w.Deploy("{}")
+				OK(t, w.Stack.Deploy(t.Context(), Config(t, "{}")))
+				time.Sleep(time.Minute - time.Since(start))
 				Contains(t, w.Output.String(), "reading the configuration", "AccessDenied", `"Failed":1`)
-				Equal(t, "runs that finished", strings.Count(w.Output.String(), `"Finished":1`), 2)
-				if took := time.Since(start); took > time.Minute {
-					t.Errorf("the first runs took %v", took)
-				}
+				Equal(t, "runs that finished in the first minute", strings.Count(w.Output.String(), `"Finished":1`), 2)
 			})
 		})
 	}

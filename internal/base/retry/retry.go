@@ -18,6 +18,8 @@ type Later struct {
 	Leased bool `json:"leased,omitempty"`
 	// Progress is set if this attempt got something done.
 	Progress bool `json:"progress,omitempty"`
+	// QuotaOf is the host whose pull quota it waits for, if it does.
+	QuotaOf string `json:"-"`
 }
 
 func (l *Later) Error() string { return l.Reason }

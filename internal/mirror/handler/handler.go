@@ -25,6 +25,7 @@ import (
 	"github.com/restock/restock/internal/oci/registry"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/worker"
+	"github.com/restock/restock/internal/worker/causes"
 	"github.com/restock/restock/internal/worker/queue"
 	"github.com/restock/restock/internal/worker/telemetry"
 )
@@ -52,6 +53,7 @@ type Request struct {
 	Operation
 	mirror.Ask
 	plan.CopyQuestions
+	Review causes.Review `json:"review,omitzero"`
 }
 
 // Function is the image-mirror function.
@@ -59,12 +61,13 @@ type Function struct {
 	// Transport, if set, carries registry requests.
 	Transport http.RoundTripper
 
-	aws    aws.Config
-	loader *worker.Loader
-	store  state.Bucket
-	worker queue.Worker[Request, *Request]
-	log    *slog.Logger
-	report *telemetry.Reporter
+	aws      aws.Config
+	loader   *worker.Loader
+	store    state.Bucket
+	worker   queue.Worker[Request, *Request]
+	log      *slog.Logger
+	report   *telemetry.Reporter
+	reviewer *causes.Reviewer
 	// lifecycle is the name of the function that creates repositories.
 	lifecycle string
 	// refused outlives an invocation, so that a sweep does not lock the account.
@@ -81,6 +84,7 @@ func New(_ context.Context, env worker.Env) (*Function, error) {
 		log: env.Log, report: env.Reporter(telemetry.MirrorJob), lifecycle: env.Lifecycle, paced: env.Peers() > 0,
 	}
 	f.worker = queue.Worker[Request, *Request]{Queue: env.OwnQueue(), Parallel: worker.BatchSize, Log: f.log, Report: f.report}
+	f.reviewer = causes.NewReviewer(f.store, f.worker.Queue, f.report)
 	return f, nil
 }
 
@@ -104,7 +108,7 @@ func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	case ActionImages:
 		return queue.Await(ctx, f.images)
 	}
-	return f.worker.Handle(ctx, &invocation{Function: f}, payload)
+	return f.worker.Handle(ctx, f.newInvocation(), payload)
 }
 
 type invocation struct {
@@ -112,6 +116,11 @@ type invocation struct {
 	deployed memo.Value[worker.Deployed]
 	// The messages of a batch share one Mirror, and so its tokens, host limits and blobs.
 	shared memo.Value[*mirror.Mirror]
+	watch  *causes.Watch
+}
+
+func (f *Function) newInvocation() *invocation {
+	return &invocation{Function: f, watch: f.reviewer.Watch()}
 }
 
 func (in *invocation) mirror(ctx context.Context, cfg *config.MirrorConfig) (*mirror.Mirror, error) {
@@ -138,7 +147,7 @@ func (in *invocation) Decode(event []byte) ([]Request, error) {
 	if t.DetailType == "Scheduled Event" {
 		t.Action = ActionSweep
 	}
-	if !slices.Contains([]string{ActionSweep, ActionCopy, ActionRequest, worker.ActionConfirm}, t.Action) {
+	if !slices.Contains([]string{ActionSweep, ActionCopy, ActionRequest, queue.ActionReview, worker.ActionConfirm}, t.Action) {
 		return nil, errors.New("the event is not one that image-mirror takes: send a scheduled event or " + queue.Sweep)
 	}
 	return []Request{t.Request}, nil
@@ -158,7 +167,10 @@ func (in *invocation) Do(ctx context.Context, req Request) (any, error) {
 		if err == nil {
 			in.loader.MarkSweep(ctx, in.log, worker.ImageMirror, deployed)
 		}
+		in.watch.Swept(ctx, err)
 		return nil, err
+	case queue.ActionReview:
+		return nil, in.reviewer.Review(ctx, review{invocation: in, deployment: deployed}, req.Review)
 	case ActionRequest:
 		return in.request(ctx, deployed, req)
 	case worker.ActionConfirm:

@@ -54,7 +54,7 @@ func (f *Function) survey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{invocation: &invocation{Function: f}, config: &deployed.Config.Mirror}
+	s := &survey{invocation: f.newInvocation(), config: &deployed.Config.Mirror}
 	if err := state.CheckRunning(ctx, f.store); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ const (
 // Each has its own message, so that it waits, fails and is retried alone.
 func (in *invocation) runHome(ctx context.Context, cfg *config.MirrorConfig, req Request, do task) (*mirror.Result, error) {
 	result, err := in.run(ctx, cfg, do)
+	in.ran(ctx, req, result, err)
 	if len(cfg.Regions) == 0 || result == nil || len(result.Tags) == 0 || errors.Is(err, state.ErrStopped) {
 		return result, err
 	}
@@ -57,9 +58,11 @@ func (in *invocation) runRegion(ctx context.Context, cfg *config.MirrorConfig, r
 	if slices.Contains(cfg.FurtherRegions(in.aws.Region), req.Region) {
 		ctx, cancel := context.WithTimeout(ctx, regionsTurn)
 		defer cancel()
-		return in.run(ctx, cfg, func(ctx context.Context, m *mirror.Mirror) (*mirror.Result, error) {
+		result, err := in.run(ctx, cfg, func(ctx context.Context, m *mirror.Mirror) (*mirror.Result, error) {
 			return m.SyncRegion(ctx, repo, req.Region, plan.Sync{Tag: req.Tag, Recheck: req.Recheck})
 		})
+		in.ran(ctx, req, result, err)
+		return result, err
 	}
 	if req.Reply {
 		return nil, fmt.Errorf("the deployed configuration has no further region %q", req.Region)

@@ -37,7 +37,7 @@ func (f *Function) invokeRequest(ctx context.Context, payload []byte) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	return f.worker.Handle(ctx, &invocation{Function: f}, payload)
+	return f.worker.Handle(ctx, f.newInvocation(), payload)
 }
 
 func (in *invocation) request(ctx context.Context, deployed worker.Deployed, req Request) (Answer, error) {

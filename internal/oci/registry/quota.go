@@ -47,7 +47,7 @@ func (q *quotas) note(host string, req *http.Request, resp *http.Response) error
 	key := quotaKeyOf(req)
 	spent := &retry.Later{
 		Reason: fmt.Sprintf("throttled by %s: its pull quota is spent for %s; a login raises it", host, key.repository),
-		Until:  time.Now().Add(wait),
+		Until:  time.Now().Add(wait), QuotaOf: host,
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

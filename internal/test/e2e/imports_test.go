@@ -13,7 +13,7 @@ import (
 // below it. Our own paths are written without the module and without internal/.
 const (
 	// belowJobs is what the three jobs share.
-	belowJobs = "base/... problem oci/... config state worker worker/queue worker/telemetry "
+	belowJobs = "base/... problem oci/... config state worker worker/causes worker/queue worker/telemetry "
 	jobs      = "layer/... mirror/... lifecycle/... "
 	product   = belowJobs + jobs + "config/... service/... scan/... "
 
@@ -45,6 +45,7 @@ var importRules = []importRule{
 	{packages: "config/strict", mayImport: "config oci/trust"},
 	{packages: "config/...", mayImport: "base/... oci/helm oci/imageref oci/signer oci/tags config"},
 	{packages: "state", mayImport: "base/... problem config"},
+	{packages: "worker/causes", mayImport: belowJobs + "view/alert"},
 	{packages: "worker/...", mayImport: belowJobs},
 
 	{packages: "stack/released", mayImport: "infra stack/template worker worker/build"},
@@ -56,6 +57,7 @@ var importRules = []importRule{
 		mayImport: "config state problem oci/tags base/text base/retry",
 		notDirect: "context net net/http os " + awsSDK,
 	},
+	{packages: "view/alert", mayImport: "state problem base/text", notDirect: "context net net/http os " + awsSDK},
 	{packages: "view/words", mayImport: "config state problem oci/tags base/text mirror/plan", notDirect: "context net net/http os " + awsSDK},
 	{packages: "mirror/...", mayImport: belowJobs + "mirror/... view/words"},
 	{packages: "lifecycle/...", mayImport: belowJobs + "lifecycle/... layer/pointer layer/teardown layer/versions mirror/plan"},

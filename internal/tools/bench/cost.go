@@ -28,7 +28,7 @@ const (
 	requestTakes = 0.1                      // seconds of a function's time, assumed
 )
 
-// cost counts one unchanged run of each job, for 150 images and 25 layers, and prices a month of them.
+// cost counts one unchanged run of each job with its review, for 150 images and 25 layers, and prices a month of them.
 func (b *bench) cost() {
 	w, images := testbed.New(b), testbed.Tiny(150, 1)
 	from, invocations := w.Upstream(false), countInvocations(w)
@@ -44,6 +44,7 @@ func (b *bench) cost() {
 		queue        *cloud.Queue
 		runs, pieces float64
 	}{{worker.LayerPublisher, w.Stack.LayerQueue, 30 * 96, 25}, {worker.ImageMirror, w.Stack.MirrorQueue, 30 * 4, 150}} {
+		w.Sweep() // the first review after a change reads every record
 		w.Calls()
 		from.Reset(wan.Shape{})
 		invocations[job.spec.Name].Store(0)
@@ -54,7 +55,7 @@ func (b *bench) cost() {
 		count := func(part string) float64 { return float64(testbed.Count(calls, part)) }
 		writes, requests := count("s3 Put")+count("s3 List"), float64(len(calls))+float64(from.Counts()[wan.Requests])
 		invoked := float64(invocations[job.spec.Name].Load())
-		run := writes*s3Write + (count("s3 ")-writes)*s3Read + (count("sqs ")+2*job.pieces)*sqsRequest + invoked*invocation +
+		run := writes*s3Write + (count("s3 ")-writes)*s3Read + (count("sqs ")+2*(job.pieces+1))*sqsRequest + invoked*invocation +
 			requests*requestTakes*float64(job.spec.MemoryMiB)/1024*gbSecond + float64(len(w.Output.String())-logged)/1e9*logGB
 		total += run * job.runs
 		fmt.Printf("%s, %.0f runs of %.0f invocations and %.0f requests (%.0f S3 writes or lists, %.0f S3 reads): $%.2f\n",
@@ -71,7 +72,7 @@ func (b *bench) cost() {
 // metricsIn returns how many different metrics a job's log sends.
 func metricsIn(log string) int {
 	sent := 0
-	for _, metric := range []string{telemetry.Finished, telemetry.Changed, telemetry.Failed} {
+	for _, metric := range []string{telemetry.Finished, telemetry.Changed, telemetry.Failed, telemetry.Causes} {
 		if strings.Contains(log, fmt.Sprintf(`"Name":%q`, metric)) {
 			sent++
 		}

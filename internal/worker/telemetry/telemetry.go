@@ -57,11 +57,20 @@ type Reporter struct {
 	Metrics         io.Writer // CloudWatch reads metrics out of the function's log
 	Bus             *eventbridge.Client
 	Log             *slog.Logger
+	// Undelivered, if set, is told when Emit has lost events.
+	Undelivered func(context.Context, error)
 }
 
-// Count adds to a metric, in CloudWatch's embedded metric format.
+// Count adds to a metric.
 func (r *Reporter) Count(metric string, n int) {
-	if r == nil || n == 0 {
+	if n != 0 {
+		r.Gauge(metric, n)
+	}
+}
+
+// Gauge reports a metric's value, even zero, in CloudWatch's embedded metric format.
+func (r *Reporter) Gauge(metric string, n int) {
+	if r == nil {
 		return
 	}
 	type object = map[string]any
@@ -84,15 +93,21 @@ func (r *Reporter) Emit(ctx context.Context, events ...Event) {
 	}
 	ctx, cancel := deadline.Grace(ctx, 3*time.Second)
 	defer cancel()
+	var lost error
 	for batch := range slices.Chunk(events, 10) {
-		if err := r.put(ctx, batch); err != nil {
+		if err := r.Put(ctx, batch...); err != nil {
 			r.Log.ErrorContext(ctx, "events were not delivered", "count", len(batch), "error", err)
 			r.Count(Failed, 1)
+			lost = err
 		}
+	}
+	if lost != nil && r.Undelivered != nil {
+		r.Undelivered(ctx, lost)
 	}
 }
 
-func (r *Reporter) put(ctx context.Context, events []Event) error {
+// Put puts up to ten events on the default bus, for a caller that tries again if that fails.
+func (r *Reporter) Put(ctx context.Context, events ...Event) error {
 	var in eventbridge.PutEventsInput
 	for _, event := range events {
 		fields, err := json.Marshal(event)
