@@ -72,6 +72,7 @@ func (a *app) runSandbox(ctx context.Context, listen, envFile, region, samples s
 		return err
 	}
 	defer s.Close()
+	s.SubscribeToNotices(a.view.TopicNotice)
 	stack := s.NewStack(cfg.Name, nil)
 	if err := stack.Deploy(context.WithoutCancel(ctx), cfg); err != nil {
 		return fmt.Errorf("deploying: %w", err)
