@@ -100,6 +100,7 @@ func eventful(w *World, tmpl *template, upstream *Registry) {
 	deploy(w, tmpl, replayed)
 	w.Upload("layers/fonts.zip", sample.Python(""))
 	w.Upload("layers/fonts.zip", []byte("not a zip"))
+	w.Upload("layers/fonts.zip", sample.Python("mended"))
 	upstream.Push("grafana/grafana:9.0.5", sample.Release("new"))
 	w.Sweep()
 	upstream.Delete("grafana/grafana:9.0.5")
@@ -163,10 +164,10 @@ func TestEveryAlarmWatchesSomethingThatIsEmitted(t *testing.T) {
 				for _, dimension := range m.Dimensions[0] {
 					key += fmt.Sprintf(" %s=%s", dimension, fields[dimension])
 				}
-				emitted[key] = fields[m.Metrics[0].Name].(float64) > 0
+				emitted[key] = emitted[key] || fields[m.Metrics[0].Name].(float64) > 0
 			}
 		}
-		Equal(t, "how many metrics there are, whatever is configured", len(emitted), 6)
+		Equal(t, "how many metrics there are, whatever is configured", len(emitted), 8)
 
 		alarms := 0
 		for id, resource := range tmpl.Resources {
