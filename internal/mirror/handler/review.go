@@ -145,8 +145,7 @@ func (p place) failures(rec *state.Repository) []causes.Failure {
 	}
 	for _, tag := range tags {
 		t := rec.Tags[tag]
-		mistypedRequest := t.Problem.Has(problem.NoSuchImage) && !p.names(rec, tag)
-		if t.Failure != "" && !mistypedRequest {
+		if t.Failure != "" {
 			add(problem.Restore(t.Failure, t.Problem), tag)
 		}
 		// These outlast the failure that first told of them, which an outage may replace.
@@ -155,11 +154,6 @@ func (p place) failures(rec *state.Repository) []causes.Failure {
 		}
 	}
 	return failures
-}
-
-// names reports whether an entry, or a request that still stands, asks for a tag by its name.
-func (p place) names(rec *state.Repository, tag string) bool {
-	return slices.Contains(plan.Select(p.repo, plan.Listing{}, rec.CopyTags(), plan.Rules{}).Wanted, tag)
 }
 
 // lastingProblem returns what a tag's standing has against it, or nil. What a hold keeps out is no problem.

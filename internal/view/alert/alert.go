@@ -31,7 +31,8 @@ func (j Job) Message(n state.Notice) string {
 			"It began at %s. Nothing that is configured is affected by it any more.",
 			j.Deployment, duration(n.Ended.Sub(n.Since)), j.what(n.CauseID), since))
 	}
-	sentences := []string{fmt.Sprintf("Deployment %s: %s, since %s.", j.Deployment, j.what(n.CauseID), since), j.affected(n), j.served(n), advice(n)}
+	opening := fmt.Sprintf("Deployment %s: %s, since %s.", j.Deployment, j.what(n.CauseID), since)
+	sentences := []string{opening, j.affected(n), j.served(n), advice(n)}
 	if n.Example != "" {
 		sentences = append(sentences, "The error: "+n.Example)
 	}

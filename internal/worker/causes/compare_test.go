@@ -55,9 +55,11 @@ func TestWhatSuccessiveReviewsTell(t *testing.T) {
 			want:  []string{"2: started for 2", "9: ended"},
 		},
 		{
-			name:  "a wait is no recovery",
-			looks: []look{{failing: a}, {minute: 2, failing: a}, {minute: 3, unsettled: a}, {minute: 4, failing: a}, {minute: 5, unsettled: b}},
-			want:  []string{"2: started for 1", "5: ended"},
+			name: "a wait is no recovery",
+			looks: []look{
+				{failing: a}, {minute: 2, failing: a}, {minute: 3, unsettled: a}, {minute: 4, failing: a}, {minute: 5, unsettled: b},
+			},
+			want: []string{"2: started for 1", "5: ended"},
 		},
 		{name: "a refusal", code: state.CauseZipRefused, looks: []look{{failing: a}}, want: []string{"0: started for 1"}},
 	} {

@@ -94,7 +94,9 @@ func (r *Reviewer) Review(ctx context.Context, job Job, asked Review) error {
 		return nil
 	}
 	return job.RetryDeadLetters(ctx, func(subject string) bool {
-		return slices.ContainsFunc(rec.Open, func(c state.Cause) bool { return !isVerdict(c.CauseID) && slices.Contains(c.Subjects, subject) })
+		return slices.ContainsFunc(rec.Open, func(c state.Cause) bool {
+			return !isVerdict(c.CauseID) && slices.Contains(c.Subjects, subject) // a verdict need not be what failed the letter
+		})
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
 	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/mirror/plan"
 	"github.com/restock/restock/internal/sandbox/cloud"
@@ -104,7 +106,8 @@ func TestOneOutageIsOneNoticeAndLeavesNoDeadLetters(t *testing.T) {
 			t.Logf("%d full reviews for 200 failed runs", n)
 			Equal(t, "few full reviews", n < 30, true)
 		}
-		Contains(t, message(w, telemetry.ProblemStarted), from.Host+" is failing", "40 repositories", "Still served, with no updates: 40 tags")
+		Contains(t, message(w, telemetry.ProblemStarted),
+			from.Host+" is failing", "40 repositories", "Still served, with no updates: 40 tags")
 		Equal(t, "there are dead letters", len(w.Dead()) >= 40, true)
 
 		from.Reset(wan.Shape{})
@@ -168,7 +171,9 @@ func TestTheMirrorsOtherCauses(t *testing.T) {
 				return nil
 			})
 		}},
-		{code: "region-failing", config: "  regions: [" + west + "]", start: func(w *World, _ *Registry) { w.Inject(InRegion(west, denied)) }},
+		{code: "region-failing", config: "  regions: [" + west + "]", start: func(w *World, _ *Registry) {
+			w.Inject(InRegion(west, denied))
+		}},
 		{code: "quota-spent", start: func(_ *World, from *Registry) {
 			from.Reset(wan.Shape{Intercept: func(kind string, rw http.ResponseWriter, _ *http.Request) bool {
 				isPull := strings.HasPrefix(kind, "manifest")
@@ -241,7 +246,9 @@ func TestTheLayersCauses(t *testing.T) {
 				return nil
 			})
 		}},
-		{name: "a denied zip", code: "denied", says: "1 layer: fonts", start: func(w *World) { w.Inject(OnOperation("HeadObject", denied)) }},
+		{name: "a denied zip", code: "denied", says: "1 layer: fonts", start: func(w *World) {
+			w.Inject(OnOperation("HeadObject", denied))
+		}},
 		{name: "a further region", code: "region-failing", says: west, start: func(w *World) {
 			w.Inject(InRegion(west, denied))
 			w.Put("layers/fonts.zip", sample.Python("two"))
@@ -393,5 +400,24 @@ func TestAReviewWritesNothingOnceADestroyHasBegun(t *testing.T) {
 		w.Settle()
 		Equal(t, "writes", Count(w.Calls(), "PutObject"), 0)
 		Equal(t, "dead letters", w.Dead(), nil)
+	})
+}
+
+func TestAMistypedTagIsACauseOnlyInTheConfiguration(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		from := w.Upstream(false)
+		from.Push("app:v1", sample.Release("one"))
+		config := noSweeps + "  onRequest: ['%s']\n  images: ['%[1]s/app:%s']"
+		w.Deploy(config, from.Host, "v1")
+		reply := Must(w.Lambda(Home).Invoke(t.Context(), &lambda.InvokeInput{
+			FunctionName: new(w.Stack.FunctionName(worker.ImageMirror)),
+			Payload:      fmt.Appendf(nil, `{"action":"request","reply":true,"prepared":true,"image":"%s/app:typo"}`, from.Host),
+		}))(t)
+		Contains(t, string(reply.Payload), "has no typo")
+		w.Settle()
+		told(w, telemetry.MirrorJob, "", "")
+
+		w.Deploy(config, from.Host, "typo")
+		told(w, telemetry.MirrorJob, "failed", "")
 	})
 }
