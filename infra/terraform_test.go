@@ -260,7 +260,8 @@ func TestTheTerraformCommand(t *testing.T) {
 		outputs := deploy(t, decode(t, []byte(result["template"])), nil).outputs
 		for name, want := range map[string]string{
 			"Bucket": "our-zips", "Registry": "123456789012.dkr.ecr.us-east-1.amazonaws.com", "ParameterPrefix": "/team-a/layers/",
-			"AlarmTopic": "RestockAlarms", "NoticeTopic": "RestockNotices", "LayerFunction": "RestockLayerPublisherFunction", "MirrorFunction": "RestockImageMirrorFunction",
+			"AlarmTopic": "RestockAlarms", "NoticeTopic": "RestockNotices",
+			"LayerFunction": "RestockLayerPublisherFunction", "MirrorFunction": "RestockImageMirrorFunction",
 		} {
 			Contains(t, fmt.Sprint(outputs[name]), want)
 		}

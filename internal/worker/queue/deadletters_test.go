@@ -75,7 +75,7 @@ func isWait(err error) bool {
 }
 
 func TestWhatBecomesOfDeadLetters(t *testing.T) {
-	const ok, fail = `{"action":"ok"}`, `{"action":"fail"}`
+	const ok, fail, putOff = `{"action":"ok"}`, `{"action":"fail"}`, `{"action":"fail","hops":7}`
 	for name, c := range map[string]struct {
 		letters, done []string
 		// kept are indexes of letters.
@@ -83,7 +83,7 @@ func TestWhatBecomesOfDeadLetters(t *testing.T) {
 		waits bool
 	}{
 		"copies of work that succeeds":   {letters: slices.Repeat([]string{ok}, 40), done: []string{"ok"}},
-		"the newest of work that fails":  {letters: []string{fail, ok, `{"action":"fail","hops":7}`}, done: []string{"fail", "ok"}, kept: []int{2}},
+		"the newest of work that fails":  {letters: []string{fail, ok, putOff}, done: []string{"fail", "ok"}, kept: []int{2}},
 		"work that is known to fail":     {letters: slices.Repeat([]string{`{"action":"ok","name":"known"}`}, 2), kept: []int{1}},
 		"a command is not repeated":      {letters: []string{`{"action":"ok","name":"command"}`}, kept: []int{0}},
 		"a review's own letter":          {letters: []string{`{"action":"review"}`}},
