@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -166,10 +168,13 @@ func withoutAWS(err error) error { return problem.Usagef("%w; or name the mirror
 
 // Registries implements Mirror. A mirror with no further regions gets no Region in its findings.
 func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions, error) {
-	cfg := m.fileOrDeployed(ctx)
 	settings, err := loadAWS(ctx)
 	if err != nil {
 		return nil, withoutAWS(err)
+	}
+	cfg, err := m.fileOrDeployed(ctx)
+	if err != nil {
+		return nil, err
 	}
 	regions := append([]string{settings.Region}, cfg.FurtherRegions(settings.Region)...)
 	if only != "" && !slices.Contains(regions, only) {
@@ -207,14 +212,19 @@ func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions,
 }
 
 // fileOrDeployed stands the deployed configuration in for a missing file.
-// If that cannot be read, as by a role that may only pull, the defaults stay.
-func (m *Deployed) fileOrDeployed(ctx context.Context) *config.MirrorConfig {
-	if !m.service.hasConfig() {
-		if deployed, err := m.Config(ctx); err == nil {
-			return deployed
-		}
+// The defaults stay if there is no deployment, or for a role that may only pull.
+func (m *Deployed) fileOrDeployed(ctx context.Context) (*config.MirrorConfig, error) {
+	if m.service.hasConfig() {
+		return m.Naming(), nil
 	}
-	return m.Naming()
+	deployed, err := m.Config(ctx)
+	switch {
+	case err == nil:
+		return deployed, nil
+	case errors.Is(err, ErrNotDeployed), problem.Of(err).Has(problem.Denied):
+		return m.Naming(), nil
+	}
+	return nil, fmt.Errorf("cannot tell which regions the mirror has, without the deployment or a --config: %w", err)
 }
 
 // connect logs in to one region's ECR, at host or else where ECR says.
