@@ -9,7 +9,6 @@ import (
 	"github.com/restock/restock/internal/mirror"
 	"github.com/restock/restock/internal/oci/registry"
 	"github.com/restock/restock/internal/problem"
-	"github.com/restock/restock/internal/sandbox"
 	"github.com/restock/restock/internal/sandbox/cloud"
 	"github.com/restock/restock/internal/service"
 	. "github.com/restock/restock/internal/test/testbed"
@@ -17,7 +16,7 @@ import (
 
 // pointAt gives this process the sandbox's AWS settings.
 func pointAt(t *testing.T, w *World) {
-	for _, variable := range append(w.Environ(sandbox.User), "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null") {
+	for _, variable := range append(w.Environ("Pipeline"), "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null") {
 		key, value, _ := strings.Cut(variable, "=")
 		t.Setenv(key, value)
 	}
@@ -41,7 +40,6 @@ func TestWithNoFileAFailureToReadTheDeploymentDropsNoRegion(t *testing.T) {
 	_, err := regions()
 	Contains(t, err, "which regions", "--config")
 
-	w.Intercept(nil)
 	w.Inject(OnOperation("GetObject", cloud.ErrDenied))
 	Equal(t, "the regions with pull rights alone", Must(regions())(t), 1)
 }
