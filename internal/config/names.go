@@ -12,13 +12,18 @@ import (
 
 // Target returns the repository that ref is mirrored into, or would be if it
 // were listed, and whether some entry is sure to select it.
+// Of two equally likely copies, one with `platform` comes last, since other nodes could not run it.
 func (c *MirrorConfig) Target(ref imageref.Ref) (name string, selected bool) {
-	name, best := c.defaultTarget(ref), otherSource
+	name, best, bestIsSingle := c.defaultTarget(ref), otherSource, false
 	ref, source := ref.OrLatest(), ref.Repository()
 	for _, r := range c.Repositories {
+		if r.Source != source {
+			continue
+		}
 		for _, e := range r.Entries {
-			if r.Source == source && e.likelihood(ref) > best {
-				name, best = r.Name, e.likelihood(ref)
+			likely, single := e.likelihood(ref), e.Platform != ""
+			if likely > best || likely == best && bestIsSingle && !single {
+				name, best, bestIsSingle = r.Name, likely, single
 			}
 		}
 	}
