@@ -15,7 +15,10 @@ func (a *app) pruneCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "prune [LAYER...]", Short: "Delete old layer versions, or unwanted --images; without --apply, only list them",
 		Long: "Deletes versions beyond each layer's `keep`, except those that are current, previous, held, shared, in use or not restock's. " +
-			"With --images it takes repositories, and deletes what they no longer need, with your own rights.",
+			"With --images it takes repositories, and deletes what they no longer need, with your own rights.\n\n" +
+			"With --images and --json, `deleted` is true once an image is gone from every region, " +
+			"and `deletedIn` has the further regions that it is gone from. " +
+			"`uncheckedRegions` has those in which restock could not tell what is in use, and so deleted nothing.",
 		Example: "  restock prune\n  restock prune fonts --keep 5 --apply\n  kubectl get pods -A -o json | restock prune --images --in-use -",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if images && cmd.Flags().Changed("keep") {

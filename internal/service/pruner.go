@@ -55,7 +55,7 @@ func (im *Images) Prune(ctx context.Context, names []string, o ImagePruneOptions
 	if err != nil {
 		return PrunedImages{}, err
 	}
-	names, err = pruner.choose(cfg, names)
+	names, err = im.chooseRepositories(ctx, cfg, pruner.Repositories, names)
 	if err != nil {
 		return PrunedImages{}, err
 	}
@@ -72,20 +72,20 @@ func (im *Images) Prune(ctx context.Context, names []string, o ImagePruneOptions
 	return pruned, nil
 }
 
-// choose returns the repositories that some names stand for, or all.
-func (p *Pruner) choose(cfg *config.MirrorConfig, names []string) ([]string, error) {
+// chooseRepositories returns the repositories that some names stand for, or all.
+func (im *Images) chooseRepositories(ctx context.Context, cfg *config.MirrorConfig, all, names []string) ([]string, error) {
 	if len(names) == 0 {
-		names = p.Repositories
+		names = all
 	}
 	var chosen []string
 	for _, name := range names {
-		if slices.Contains(p.Repositories, name) {
+		if slices.Contains(all, name) {
 			chosen = append(chosen, name)
 			continue
 		}
-		repos, tag := cfg.Find(name)
+		repos, tag := im.findWanted(ctx, cfg, name)
 		if len(repos) == 0 {
-			near := cmp.Or(cfg.Near(withoutVersion(name)), text.Near(name, p.Repositories))
+			near := cmp.Or(cfg.Near(withoutVersion(name)), text.Near(name, all))
 			return nil, SuggestName(problem.Usagef("%q is not a repository of the mirror", name), near)
 		}
 		if tag != "" {

@@ -17,6 +17,11 @@ const admissionHeader = `# Made by restock admission. To apply it, and remove wh
 #   kubectl delete mutatingadmissionpolicybindings,mutatingadmissionpolicies -l %[1]s
 `
 
+// remindOfAdmission follows a change after which earlier policies would send Pods to the wrong place.
+func (p *Printer) remindOfAdmission() {
+	p.logf("If a cluster has the policies from %s, generate and apply them again.", p.Target.Command("admission"))
+}
+
 // Admission prints the policies and their bindings, as YAML documents or as a JSON List.
 func (p *Printer) Admission(a service.Admission) error {
 	if a.Repositories == 0 {

@@ -44,6 +44,7 @@ func (p *Printer) printBlock(removals []gc.Removal, request gc.BlockRequest) {
 		}
 	}
 	if request.Apply {
+		p.remindOfAdmission()
 		return
 	}
 	if request.Undo || request.Reason != "" || slices.ContainsFunc(removals, unfinished) {

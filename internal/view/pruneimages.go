@@ -111,6 +111,9 @@ func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
 	if counts[imageWouldGo] > 0 {
 		p.logf("This was a preview; --apply deletes them.")
 	}
+	if counts[imageDeleted]+counts[imagePartlyGone]+counts[imageUnconfirmed] > 0 {
+		p.remindOfAdmission()
+	}
 }
 
 // PrunedImages prints what a prune of images did, or would do.
