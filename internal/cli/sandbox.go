@@ -28,6 +28,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 			"layers.bucket, treats a cron() as a rate, and forgets everything when it ends.\n\n" +
 			"Upstream registries are the real ones. To work offline, --samples serves tools/proxy (1.0.0, 1.1.0, 1.2.0) and shop/web " +
 			"(1.0.0, 1.1.0), which cannot be run.\n\n" +
+			"Standard error has the functions' log, and each notice after \"NoticeTopic:\". Retries wait a second at most, " +
+			"so a notice comes early, and may not count all that its cause will reach.\n\n" +
 			"To rehearse an update, edit the file and send SIGHUP. Standard error then says \"Deployed restock.yaml again\", or \"Did " +
 			"not deploy\" and why; either way it keeps running. If layers.bucket changed, load the settings again. Closing its " +
 			"terminal ends it, unless it runs under nohup.",

@@ -62,7 +62,7 @@ func (p *Printer) printAlike(items []lifecycle.Item) {
 		}
 		heading := action + " " + text.Count(len(group), k.kind)
 		if k.note != "" {
-			heading += " (" + k.note + ")"
+			heading += " (each: " + k.note + ")"
 		}
 		lines = slices.Concat(lines, []string{heading + ":"}, indented(strings.Join(names, ", ")))
 	}

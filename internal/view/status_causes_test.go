@@ -34,6 +34,8 @@ func TestFailuresAreGroupedByTheirProblemOrElseByEqualText(t *testing.T) {
 		names = append(names, c.names)
 	}
 	testbed.Equal(t, "the groups", names, [][]string{{"a", "b"}, {"c"}, {"d"}, {"e", "f"}, {"g"}, {"h"}})
-	testbed.Equal(t, "the advice for several", causes[0].Do, "fix the cause, then run `restock mirror`")
-	testbed.Equal(t, "the advice for one", causes[1].Do, "fix the cause, then run `restock mirror c`")
+	const waitOrFix = "if the host is down, wait for a sweep; else fix the cause and run "
+	testbed.Equal(t, "the advice for several", causes[0].Do, waitOrFix+"`restock mirror`")
+	testbed.Equal(t, "the advice for one", causes[1].Do, waitOrFix+"`restock mirror c`")
+	testbed.Equal(t, "the advice for what no wait cures", causes[3].Do, "fix the cause, then run `restock mirror`")
 }

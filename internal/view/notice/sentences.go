@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/restock/restock/internal/layer"
+	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/service/status"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/view/words"
@@ -51,7 +52,7 @@ func sentences(f status.Finding, command, rollback string, scheduled bool) (deta
 
 	// A layer.
 	case status.ZipRefused:
-		return items, "upload a corrected zip; after a change of settings, run " + command
+		return items, suggest("upload a corrected zip; after a change of settings, run %s", command)
 	case status.KeysClash:
 		return layer.ClashReason(f.Text, f.Location, f.Name), ""
 	case status.LayerFailed:
@@ -80,6 +81,9 @@ func sentences(f status.Finding, command, rollback string, scheduled bool) (deta
 
 	// A repository.
 	case status.Failed:
+		if scheduled && (f.Problem.Has(problem.Unavailable) || f.Problem.Has(problem.Unreachable)) {
+			return f.Failure, "if the host is down, wait for a sweep; else fix the cause and run " + command
+		}
 		return f.Failure, "fix the cause, then run " + command
 	case status.Waiting:
 		return f.Text, goOn
