@@ -103,9 +103,21 @@ type Settings struct {
 }
 
 // Equal compares two settings, whose lists are sorted.
-func (s Settings) Equal(o Settings) bool {
-	return s.Description == o.Description && s.License == o.License &&
-		slices.Equal(s.Runtimes, o.Runtimes) && slices.Equal(s.Architectures, o.Architectures)
+func (s Settings) Equal(o Settings) bool { return len(s.Differences(o)) == 0 }
+
+// Differences returns the configuration's keys in which two settings differ.
+func (s Settings) Differences(o Settings) []string {
+	var keys []string
+	add := func(key string, same bool) {
+		if !same {
+			keys = append(keys, key)
+		}
+	}
+	add("description", s.Description == o.Description)
+	add("license", s.License == o.License)
+	add("runtimes", slices.Equal(s.Runtimes, o.Runtimes))
+	add("architectures", slices.Equal(s.Architectures, o.Architectures))
+	return keys
 }
 
 // RegionsFrom returns the layer's regions, home first.

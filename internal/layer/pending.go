@@ -1,8 +1,6 @@
 package layer
 
 import (
-	"slices"
-
 	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/problem"
 )
@@ -17,17 +15,8 @@ type Pending struct {
 
 // pendingSettings returns nil if the current version has the configured settings.
 func pendingSettings(published config.Settings, spec config.LayerSpec) *Pending {
-	var keys []string
-	add := func(key string, same bool) {
-		if !same {
-			keys = append(keys, key)
-		}
-	}
-	add("description", published.Description == spec.Settings.Description)
-	add("license", published.License == spec.Settings.License)
-	add("runtimes", slices.Equal(published.Runtimes, spec.Settings.Runtimes))
-	add("architectures", slices.Equal(published.Architectures, spec.Settings.Architectures))
-	if keys == nil {
+	keys := published.Differences(spec.Settings)
+	if len(keys) == 0 {
 		return nil
 	}
 	return &Pending{Settings: keys, Command: problem.Run("publish --force", spec.Name)}
