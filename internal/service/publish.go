@@ -115,7 +115,7 @@ func (d *Deployment) publish(ctx context.Context, req layer.Request, before *sta
 		return Published{}, problem.WithAdvice(err, "%s will publish it, unless it is what was rolled back", resume)
 	case result.Held:
 		err := fmt.Errorf("%s is held after a rollback, so nothing was published", req.Layer)
-		return Published{}, problem.WithAdvice(err, "%s makes the stored zip current", resume)
+		return Published{}, problem.WithAdvice(err, "%s makes the stored zip current, unless it is what was rolled back", resume)
 	case result.Retired && result.Refused == nil && result.ETag != "":
 		return Published{}, layer.Retired(req.Layer)
 	}

@@ -42,7 +42,7 @@ func (p *Printer) rolloutGroups(r *rollout.Result, byVersion bool) []rowGroup {
 		}
 		return k
 	}
-	steps := slices.Concat(r.Functions, r.Aliases)
+	steps := slices.Concat(r.Functions, p.aliasesToList(r))
 	slices.SortStableFunc(steps, func(a, b rollout.Step) int {
 		return cmp.Compare(slices.Index(actionsByWeight, a.Action), slices.Index(actionsByWeight, b.Action))
 	})
@@ -51,6 +51,19 @@ func (p *Printer) rolloutGroups(r *rollout.Result, byVersion bool) []rowGroup {
 		groups = append(groups, p.stepGroup(group))
 	}
 	return append(groups, userGroups(actionLead("stays"), r.Staying, byVersion)...)
+}
+
+// aliasesToList leaves out the aliases that were skipped for the same reason as their function, so that each cause is told once.
+func (p *Printer) aliasesToList(r *rollout.Result) []rollout.Step {
+	skipped := map[member]string{}
+	for _, step := range r.Functions {
+		if step.Action == rollout.Skip {
+			skipped[member{step.Function, step.Region}] = p.reasonKey(step.Reason)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.Aliases), func(step rollout.Step) bool {
+		return step.Action == rollout.Skip && skipped[member{step.Function, step.Region}] == p.reasonKey(step.Reason)
+	})
 }
 
 // reasonKey is equal for reasons that differ only in what is particular to a function, such as its size.

@@ -19,9 +19,9 @@ var rolloutReasons = map[rollout.Code]string{
 	rollout.NotInRegion:       "no version in this region has the content of the home region's version {version}",
 
 	rollout.LayerRemoved:      "it no longer has the layer",
-	rollout.UndeclaredRuntime: "version {version} does not declare the runtime {subject}, only {names}",
-	rollout.UndeclaredCPU:     "version {version} does not declare the architecture {subject}, only {names}",
-	rollout.ZipRefused:        "version {version} would have been refused for {names}: {detail}",
+	rollout.UndeclaredRuntime: "the target version does not declare the runtime {subject}, only {names}",
+	rollout.UndeclaredCPU:     "the target version does not declare the architecture {subject}, only {names}",
+	rollout.ZipRefused:        "the zip does not suit {names}: {detail}",
 	rollout.TooLarge:          "it would be too large: {detail}",
 	rollout.Weighted:          "it has weighted routing; finish or undo that shift first",
 	rollout.LatestDiffers:     "$LATEST differs from its version in {names}; release or undo that change first",

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +40,10 @@ func userGroups(lead string, users []rollout.User, byVersion bool) []rowGroup {
 	for _, group := range groupBy(users, alike) {
 		var members []member
 		for _, user := range group {
-			members = append(members, member{user.Name(), user.Region})
+			// A weighted alias is a user for each of its versions.
+			if m := (member{user.Name(), user.Region}); !slices.Contains(members, m) {
+				members = append(members, m)
+			}
 		}
 		versions := "version " + versionRange(group, func(user rollout.User) int64 { return user.LayerVersion }) + describeStanding(group[0])
 		groups = append(groups, newRowGroup(lead, kindsInPlural[group[0].Kind], versions, "", members, false))

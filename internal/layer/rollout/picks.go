@@ -79,8 +79,11 @@ func (c *Client) checkPicks(l Layer, o Options, regions []regionState, problems 
 		return fmt.Errorf("as far as could be seen, %s, so nothing was changed; %s could not be searched in full: %s",
 			mistake, problems[0].Region, problems[0].Error)
 	}
-	return problem.WithAdvice(errors.New(mistake+", so nothing was changed"),
-		"%s lists the functions and their aliases; name a function with no version or alias", problem.Run("users", l.Name))
+	advice := "%s lists the functions and their aliases"
+	if len(o.Functions) > 0 {
+		advice += "; name a function with no version or alias"
+	}
+	return problem.WithAdvice(errors.New(mistake+", so nothing was changed"), advice, problem.Run("users", l.Name))
 }
 
 // unmatched describes the first pick that matches nothing, or returns "".

@@ -180,7 +180,7 @@ func TestAFunctionThatTheZipDoesNotSuitIsSkipped(t *testing.T) {
 		applyAll, downloads := watchDownloads(w, nil)
 		result = applyAll()
 		expect(t, result, false, "skip arm", "moved fit", "skip old", "moved far")
-		Contains(t, printed(result), "would have been refused for python3.12, arm64", "refused for python3.11, x86_64")
+		Contains(t, printed(result), "does not suit python3.12, arm64", "does not suit python3.11, x86_64", "must run on python3.11")
 		Equal(t, "downloads", downloads.Load(), 1)
 
 		w.Deploy("layers: {defaults: {regions: %s, checks: warn}}", west)

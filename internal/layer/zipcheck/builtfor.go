@@ -109,7 +109,7 @@ func (c nativeChecker) checkMarkedBuilds(mark versionMark, declared []runtime, b
 	}
 	if example != nil {
 		c.add(c.options.severityIfUnusable(certain), codeWrongRuntime, example.path,
-			fmt.Sprintf("it holds code built for %s, and the layer is declared for %s", mark.name(marks[example].newest), failing.id),
+			fmt.Sprintf("it holds code built for %s, and the layer must run on %s", mark.name(marks[example].newest), failing.id),
 			mark.fix+", or correct `runtimes`")
 	}
 }

@@ -174,7 +174,7 @@ func TestFilesThatRecordAnotherVersion(t *testing.T) {
 	runNativeCases(t, []nativeCase{
 		{"bytecode", "python3.12", contents{"python/m.pyc": py311}, refused, "built for python3.11"},
 		{"its own bytecode", "python3.12", contents{"python/m.pyc": py312}, "", ""},
-		{"one of two runtimes", "python3.12 python3.13", contents{"python/p/__init__.pyc": py312}, refused, "declared for python3.13"},
+		{"one of two runtimes", "python3.12 python3.13", contents{"python/p/__init__.pyc": py312}, refused, "must run on python3.13"},
 		{"bytecode that nothing imports", "python3.12", contents{"python/p/__init__.py": "x = 1", "python/p/m.pyc": py311}, warned, ""},
 		{"beside its source", "python3.12", contents{"python/m.pyc": py311, "python/m.py": ""}, "", ""},
 		{"a cache with no source", "python3.12", contents{"python/a.py": "", "python/__pycache__/m.cpython-311.pyc": py311}, "", ""},

@@ -199,7 +199,7 @@ func (c layoutChecker) checkLayout() {
 	// Custom runtimes may load anything.
 	if otherLanguage != "" && !declaredLoads && !program && !c.options.declaresCustomRuntime() {
 		c.add(c.options.severityIfUnusable(true), codeWrongLanguage, otherLanguage+"/",
-			fmt.Sprintf("the code is for %s, and the layer is declared for %s",
+			fmt.Sprintf("the code is for %s, and the layer must run on %s",
 				otherLanguage, strings.Join(c.options.Runtimes, ", ")), "correct `runtimes`")
 	}
 }
@@ -216,7 +216,7 @@ func (c layoutChecker) checkVersionFolders(f language, p placement, declared []s
 	for _, version := range declared {
 		if p.versions[version] == "" {
 			c.add(c.options.severityIfUnusable(true), codeWrongVersion, p.versions[have[0]],
-				fmt.Sprintf("%s, and the layer is declared for %s%s", only, f.name, version),
+				fmt.Sprintf("%s, and the layer must run on %s%s", only, f.name, version),
 				"build it for that version, or correct `runtimes`")
 		}
 	}

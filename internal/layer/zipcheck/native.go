@@ -99,7 +99,7 @@ func (c nativeChecker) checkBuilds(u nativeBuilds) {
 			}
 			example, needed := u.needed(c.sources.optional)
 			c.add(c.options.severityIfUnusable(needed), codeWrongArchitecture, example.path,
-				only+", and the layer is declared for "+arch,
+				only+", and the layer must run on "+arch,
 				installForLambda+", or correct `architectures`")
 		}
 	}

@@ -67,7 +67,7 @@ func (c nativeChecker) checkPythonABI() {
 	for _, m := range missing {
 		if m.certain || !refused[packageOf(m.example.path)] {
 			c.add(c.options.severityIfUnusable(m.certain), codeWrongABI, m.example.path,
-				fmt.Sprintf("%s, and the layer is declared for python%s", m.only, m.version),
+				fmt.Sprintf("%s, and the layer must run on python%s", m.only, m.version),
 				fmt.Sprintf("install it with pip's --python-version %s, or correct `runtimes`", m.version))
 		}
 	}
