@@ -16,6 +16,7 @@ import (
 // On a layer that is held there already, it only finishes the regions and records the reason.
 func rollback(ctx context.Context, r *record, req Request) (*Result, error) {
 	var hold *Hold
+	var unsearched error
 	err := r.withLease(ctx, func(ctx context.Context) error {
 		zips := &zipStore{record: r}
 		to, err := targetFinder{r, zips}.find(ctx, req.Version)
@@ -30,9 +31,22 @@ func rollback(ctx context.Context, r *record, req Request) (*Result, error) {
 		}
 		hold = &Hold{Repeated: repeated, PassedOver: to.passedOver, Moved: []string{}, NotMoved: []string{}}
 		syncer := newRegionSyncer(zips)
-		return retry.Join(ctx, syncer.versions.settleAll(ctx), syncer.verify(ctx), syncer.syncAll(ctx))
+		if err := retry.Join(ctx, syncer.versions.settleAll(ctx), syncer.verify(ctx), syncer.syncAll(ctx)); err != nil {
+			return err
+		}
+		// This reads versions one by one, so it waits until the pointers have moved.
+		var jumped map[string][]int64
+		if jumped, unsearched = findJumpedOver(ctx, r, to.number); len(jumped) == 0 {
+			return nil
+		}
+		r.rec.NoteJumpedOver(jumped)
+		return r.handle.Save(ctx)
 	})
 	result := r.result()
+	if unsearched != nil {
+		result.Notes = append(result.Notes,
+			fmt.Sprintf("warning: until you run this again, status may miss functions on versions that it went past: %v", unsearched))
+	}
 	if hold != nil {
 		addHold(r, result, hold)
 	}

@@ -172,8 +172,10 @@ func PreviousVersion(ctx context.Context, client *lambda.Client, rec *state.Laye
 		return 0, nil
 	}
 	listed, err := versions.List(ctx, client, rec.Name)
+	rolledBack := rec.EverRolledBackIn(home)
 	for _, number := range listed {
-		if release := rec.ReleaseOf(home, number); number < limit && (release == nil || release.Foreign) {
+		release := rec.ReleaseOf(home, number)
+		if number < limit && (release == nil || release.Foreign) && !slices.Contains(rolledBack, number) {
 			return number, nil
 		}
 	}

@@ -91,7 +91,7 @@ func (d *Deployment) describe(rec *state.Layer) rollout.Layer {
 	for _, name := range (config.LayerSpec{Regions: regions}).RegionsFrom(d.AWS.Region) {
 		region := rollout.Region{
 			Name: name, Dropped: !slices.Contains(spec.RegionsFrom(d.AWS.Region), name), Own: ownNumbers(rec, name),
-			RolledBack: state.NumbersIn(name, rolledBack), EverRolledBack: state.NumbersIn(name, rec.EverRolledBack()),
+			RolledBack: state.NumbersIn(name, rolledBack), EverRolledBack: rec.EverRolledBackIn(name),
 		}
 		if current := rec.Release(rec.Current); current != nil {
 			region.Current = current.NumberIn(name)

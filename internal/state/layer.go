@@ -52,8 +52,10 @@ type Layer struct {
 	// Reason is why it is held, if the person said.
 	Reason string `json:"reason,omitempty"`
 	// Abandoned is the release that a rollback went back from.
-	Abandoned int         `json:"abandoned,omitempty"`
-	Retired   *Retirement `json:"retired,omitempty"`
+	Abandoned int `json:"abandoned,omitempty"`
+	// JumpedOver has, by region, the versions of others that a rollback went past while no release had them.
+	JumpedOver map[string][]int64 `json:"jumpedOver,omitempty"`
+	Retired    *Retirement        `json:"retired,omitempty"`
 	// Staged lists the zips in the home work bucket, by SHA-256.
 	Staged []string `json:"staged,omitempty"`
 

@@ -40,6 +40,29 @@ func (l *Layer) EverRolledBack() []*Release {
 	})
 }
 
+// EverRolledBackIn returns the numbers of EverRolledBack in a region, and those of JumpedOver that still have no release.
+func (l *Layer) EverRolledBackIn(region string) []int64 {
+	numbers := NumbersIn(region, l.EverRolledBack())
+	for _, number := range l.JumpedOver[region] {
+		if l.ReleaseOf(region, number) == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// NoteJumpedOver adds to JumpedOver.
+func (l *Layer) NoteJumpedOver(byRegion map[string][]int64) {
+	if l.JumpedOver == nil {
+		l.JumpedOver = map[string][]int64{}
+	}
+	for region, numbers := range byRegion {
+		all := slices.Concat(l.JumpedOver[region], numbers)
+		slices.Sort(all)
+		l.JumpedOver[region] = slices.Compact(all)
+	}
+}
+
 // markRolledBack keeps what the hold went back from, before the hold moves or ends.
 func (l *Layer) markRolledBack() {
 	for _, release := range l.RolledBack() {

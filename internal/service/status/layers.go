@@ -125,7 +125,11 @@ func (r *Report) layerFindings(rec *state.Layer, cfg *config.LayerConfig, stored
 	spec, key, current := cfg.ForName(rec.Name), cfg.KeyFor(rec.Name, rec.Key), rec.Release(rec.Current)
 	publish, force := problem.Run("publish", rec.Name), problem.Run("publish --force", rec.Name)
 	if rec.Refusal != nil && !rec.Held && storedETag == rec.ETag {
-		add(Finding{Code: ZipRefused, State: "refused", NeedsPerson: true, Items: rec.Refusal.Reasons, Command: force})
+		refused := Finding{Code: ZipRefused, State: "refused", NeedsPerson: true, Items: rec.Refusal.Reasons}
+		if !rec.Refusal.Foreign { // no publish helps then, and the reason says what does
+			refused.Command = force
+		}
+		add(refused)
 	}
 	for _, clash := range rec.ClashingKeys {
 		add(Finding{Code: KeysClash, State: "refused", NeedsPerson: true, Text: clash, Location: key})

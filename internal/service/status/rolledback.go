@@ -29,7 +29,7 @@ func rolledBackNumbers(rec *state.Layer) map[string][]int64 {
 	}
 	byRegion := map[string][]int64{}
 	for _, region := range rec.RegionsUsed() {
-		if numbers := state.NumbersIn(region, rec.EverRolledBack()); len(numbers) > 0 {
+		if numbers := rec.EverRolledBackIn(region); len(numbers) > 0 {
 			byRegion[region] = numbers
 		}
 	}
