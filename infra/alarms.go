@@ -16,9 +16,13 @@ import (
 const (
 	failureMeans = "some work is failing or was refused, and what was published before is still served. " +
 		"`restock status` and the notice topic name the cause and its fix. This returns to OK when the last cause has ended."
+	furtherMeans = "another cause of failure began while the failure alarm was already raised. " +
+		"`restock status` and the notice topic name it. This returns to OK when none has begun for some minutes."
 	deadLetterMeans = "work was given up after several tries, and waits in the dead-letter queue. " +
 		"Fix what `restock status` names, or else read the function's log. " +
-		"The work is tried again after each sweep, and this returns to OK when all of it has succeeded."
+		"The work is tried again after each sweep, and this returns to OK when all of it has succeeded. " +
+		"A command, such as a rollback, is never repeated, nor is a message that this version cannot read. " +
+		"The log quotes each: run it again if it is still wanted, and delete it from the queue."
 	silenceMeans = "no run has finished in two periods of the schedule, so changes may be missed. " +
 		"Run `restock status`, read the function's log, and check that its schedule and its queue's trigger are enabled. " +
 		"This returns to OK when a run finishes."
@@ -37,6 +41,11 @@ func (p *Publisher) addAlarms(j *job) []interfacesawscloudwatch.IAlarmRef {
 	// Reviews can be hours apart, so the alarm keeps its state between their data points.
 	add("FailureAlarm", failureMeans, awscloudwatch.AlarmProps{
 		Metric: p.causes(j), EvaluationPeriods: new(1.0), TreatMissingData: awscloudwatch.TreatMissingData_IGNORE,
+	})
+	// An alarm tells only of a change of state, so without this one a cause that lasts would hide every later one.
+	add("FurtherFailureAlarm", furtherMeans, awscloudwatch.AlarmProps{
+		Metric:            p.metric(j, telemetry.FurtherCauses, "Sum", 5*time.Minute),
+		EvaluationPeriods: new(1.0), TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
 	})
 	// SQS stops reporting on a queue that has been empty and unused for six hours.
 	add("DeadLetterAlarm", deadLetterMeans, awscloudwatch.AlarmProps{

@@ -13,14 +13,16 @@ func TestAlarmsAndNotices(t *testing.T) {
 	alarmTopic, noticeTopic := topics[0].ID, topics[1].ID
 
 	t.Run("each alarm returns to OK, and says when", func(t *testing.T) {
-		alarms := tmpl.of(t, "AWS::CloudWatch::Alarm", 6)
+		alarms := tmpl.of(t, "AWS::CloudWatch::Alarm", 8)
 		for _, alarm := range alarms {
 			Contains(t, alarm.Properties["AlarmDescription"], "restock team-a", "`restock status`", "returns to OK when")
 			Equal(t, "its actions", string(asJSON(alarm.Properties["AlarmActions"])), `[{"Ref":"`+alarmTopic+`"}]`)
 		}
-		for _, job := range [][]resource{alarms[:3], alarms[3:]} {
+		for _, job := range [][]resource{alarms[:4], alarms[4:]} {
 			Contains(t, job[0], `"Expression":"visible + hidden"`, "MessagesVisible", "MessagesNotVisible", `"TreatMissingData":"notBreaching"`)
 			Contains(t, job[1], `"MetricName":"Causes"`, `"Period":60,`, `"Statistic":"Maximum"`, `"TreatMissingData":"ignore"`)
+			Contains(t, job[0].Properties["AlarmDescription"], "delete it from the queue")
+			Contains(t, job[2], `"MetricName":"FurtherCauses"`, `"Statistic":"Sum"`, `"TreatMissingData":"notBreaching"`)
 		}
 		Contains(t, tmpl.of(t, "AWS::CloudWatch::Dashboard", 1)[0], "Causes")
 	})

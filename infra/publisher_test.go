@@ -158,7 +158,7 @@ func TestDefaultsAndOptions(t *testing.T) {
 
 	tmpl := templateOf(t, infra.Config{Architecture: "x86_64", Layers: infra.Layers{Bucket: "theirs"}, Mirror: infra.Mirror{Schedule: "rate(7 days)"}})
 	tmpl.of(t, "AWS::S3::Bucket", 0)
-	tmpl.of(t, "AWS::CloudWatch::Alarm", 5) // CloudWatch cannot look back a fortnight
+	tmpl.of(t, "AWS::CloudWatch::Alarm", 7) // CloudWatch cannot look back a fortnight
 	Contains(t, tmpl.of(t, "AWS::Lambda::Function", 3)[0], `"Architectures":["x86_64"]`)
 
 	stack := newStack(t)
@@ -166,7 +166,7 @@ func TestDefaultsAndOptions(t *testing.T) {
 	tmpl = synth(t, stack)
 	Contains(t, tmpl.of(t, "AWS::S3::Bucket", 1)[0], "aws:kms")
 	Contains(t, tmpl.of(t, "AWS::IAM::Policy", 4)[1], "kms:Decrypt")
-	Contains(t, tmpl.of(t, "AWS::CloudWatch::Alarm", 6)[0], tmpl.of(t, "AWS::SNS::Topic", 2)[0].ID, "Pager")
+	Contains(t, tmpl.of(t, "AWS::CloudWatch::Alarm", 8)[0], tmpl.of(t, "AWS::SNS::Topic", 2)[0].ID, "Pager")
 }
 
 func TestTheTemplateDoesNotGrowWithTheImages(t *testing.T) {

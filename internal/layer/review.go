@@ -15,10 +15,29 @@ import (
 
 	"github.com/restock/restock/internal/base/awsx"
 	"github.com/restock/restock/internal/base/retry"
+	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/worker/causes"
+	"github.com/restock/restock/internal/worker/queue"
 )
+
+// subject returns the name by which causes know a request's work.
+func (r Request) subject(layers *config.LayerConfig) string {
+	if r.Action == ActionSweep {
+		return causes.Sweep
+	}
+	spec, _ := layers.ForKey(r.Key)
+	return state.LayerKey(cmp.Or(spec.Name, r.Layer))
+}
+
+var _ queue.Sweeper[Request] = (*invocation)(nil)
+
+// LeftToSweeps implements queue.Sweeper. A sweep publishes every zip, but forces none.
+func (in *invocation) LeftToSweeps(ctx context.Context, req Request) bool {
+	deployed, err := in.load(ctx)
+	return err == nil && req.Action == ActionPublish && req.Force == "" && in.watch.Announced(req.subject(&deployed.Config.Layers))
+}
 
 // ran reports how a request for one layer has ended. Rec is nil if its record could not be opened.
 func (p *configured) ran(ctx context.Context, req Request, name string, rec *state.Layer, err error) {
@@ -50,13 +69,7 @@ type review struct {
 
 // RetryDeadLetters implements causes.Job.
 func (r review) RetryDeadLetters(ctx context.Context, stillFails func(string) bool) error {
-	return r.worker.RetryDeadLetters(ctx, r.job, func(req Request) bool {
-		if req.Action == ActionSweep {
-			return stillFails(causes.Sweep)
-		}
-		spec, _ := r.layers.ForKey(req.Key)
-		return stillFails(state.LayerKey(cmp.Or(req.Layer, spec.Name)))
-	})
+	return r.worker.RetryDeadLetters(ctx, r.job, func(req Request) bool { return stillFails(req.subject(r.layers)) })
 }
 
 // Survey implements causes.Job. A sweep of healthy layers writes no record, so most often one listing is enough.
@@ -93,9 +106,12 @@ func (r review) Survey(ctx context.Context, unrecorded map[string]state.RunFailu
 	}
 	for _, subject := range slices.Sorted(maps.Keys(unrecorded)) {
 		name, run := state.LayerName(subject), unrecorded[subject]
-		if r.layers.Feeds(run.Key, name) {
+		rec := cmp.Or(byName[name], &state.Layer{Name: name})
+		// No sweep comes by a layer with neither a zip nor a record, so no run would ever end its failure.
+		swept := byName[name] != nil && r.layers.Feeds(rec.Key, name) || r.storedETag(ctx, &state.Layer{Name: name, Key: run.Key}) != ""
+		if swept && r.layers.Feeds(run.Key, name) {
 			failure := causes.FromRun(subject, name, "", run)
-			failure.Served = served(cmp.Or(byName[name], &state.Layer{Name: name}), r.home)
+			failure.Served = served(rec, r.home)
 			survey.Failures = append(survey.Failures, failure)
 		}
 	}

@@ -33,10 +33,11 @@ func TestDeadLettersClearAfterAnOutageUnderTheTemplatesPolicies(t *testing.T) {
 		upstream.Inject(failing("/"))
 		for range 4 {
 			w.Sweep()
+			w.Stack.MirrorQueue.SendDead(`{"action":"copy","repository":"app"}`)
+			w.Stack.MirrorQueue.SendDead(`{"action":"copy","repository":"lost"}`)
 		}
-		if letters := len(w.Dead()); letters < 2 || letters > 4 {
-			t.Errorf("four sweeps of two repositories left %d letters; want each one's newest, and perhaps the one before", letters)
-		}
+		w.Sweep()
+		Equal(t, "letters, once copies are dropped", len(w.Dead()), 2)
 
 		upstream.Reset(failing("/lost/"))
 		w.Sweep()

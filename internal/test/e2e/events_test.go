@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/restock/restock/internal/sandbox/cloud"
 	"github.com/restock/restock/internal/sandbox/sample"
 	. "github.com/restock/restock/internal/test/testbed"
+	"github.com/restock/restock/internal/test/wan"
 	"github.com/restock/restock/internal/worker"
 )
 
@@ -145,9 +147,17 @@ func TestEmittedEventsHaveTheShapeOfTheirSamples(t *testing.T) {
 func TestEveryAlarmWatchesSomethingThatIsEmitted(t *testing.T) {
 	tmpl := synthesize(t, replayed)
 	Run(t, func(t *testing.T, w *World) {
-		eventful(w, tmpl, w.Upstream(false))
+		upstream := w.Upstream(false)
+		eventful(w, tmpl, upstream)
 		w.Stack.MirrorQueue.Send("not an event", 0)
-		w.Settle()
+		// Each job gets a cause while it has another.
+		w.Upload("layers/a.zip", []byte("not a zip"))
+		w.Upload("layers/b.zip", []byte("not a zip"))
+		upstream.Reset(wan.Shape{Intercept: func(_ string, rw http.ResponseWriter, _ *http.Request) bool {
+			rw.WriteHeader(http.StatusServiceUnavailable)
+			return true
+		}})
+		w.Sweep()
 
 		emitted := map[string]bool{}
 		for line := range strings.Lines(w.Output.String()) {
@@ -167,7 +177,7 @@ func TestEveryAlarmWatchesSomethingThatIsEmitted(t *testing.T) {
 				emitted[key] = emitted[key] || fields[m.Metrics[0].Name].(float64) > 0
 			}
 		}
-		Equal(t, "how many metrics there are, whatever is configured", len(emitted), 8)
+		Equal(t, "how many metrics there are, whatever is configured", len(emitted), 10)
 
 		alarms := 0
 		for id, resource := range tmpl.Resources {
@@ -192,6 +202,6 @@ func TestEveryAlarmWatchesSomethingThatIsEmitted(t *testing.T) {
 				t.Errorf("%s watches %s, and tells %v", id, key, alarm.AlarmActions)
 			}
 		}
-		Equal(t, "alarms", alarms, 6)
+		Equal(t, "alarms", alarms, 8)
 	})
 }

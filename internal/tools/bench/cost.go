@@ -21,7 +21,7 @@ const (
 	invocation   = 0.20 / 1e6
 	gbSecond     = 0.0000133334 // arm64
 	logGB        = 0.50
-	monitoring   = 6*0.10 + 3.00 // alarms and the dashboard
+	monitoring   = 8*0.10 + 3.00 // alarms and the dashboard
 	monthHours   = 30 * 24
 	metricHour   = 0.30 / monthHours        // a metric is billed only for the hours in which it is sent
 	idlePolls    = 2 * 5 * 3 * 60 * 24 * 30 // two queues, five pollers each, a poll every 20 s

@@ -131,7 +131,7 @@ func advice(n state.Notice) string {
 	case state.CauseQuotaSpent:
 		return "Copying goes on when the quota returns; a login for that host raises it."
 	case state.CauseZipRefused:
-		return "Upload a corrected zip; " + status + " has every reason."
+		return "Upload a corrected zip, or delete this one; " + status + " has every reason."
 	case state.CauseImageRefused, state.CauseImageUnsigned:
 		return "Find out why before you accept it; " + status + " says what is served, and how to accept or block it."
 	case state.CauseEventsLost:

@@ -27,6 +27,8 @@ type change struct {
 	again bool
 	// recovered is set if a subject has left a cause, and ended if an announced cause is gone.
 	recovered, ended bool
+	// further counts the causes that are announced while the failure alarm is already raised.
+	further int
 }
 
 // compare returns the causes that are open now, and what to tell of them. Seen is when a new one was first met.
@@ -41,15 +43,17 @@ func compare(before []state.Cause, s Survey, seen, now time.Time) change {
 	}
 
 	var c change
+	alarmed := slices.ContainsFunc(before, state.Cause.Announced)
 	for _, cause := range causes {
 		had, found := cause.Subjects, failures[cause.CauseID]
 		cause.Subjects = subjectsOf(cause, found, s.Unsettled)
-		stayed := len(slices.DeleteFunc(slices.Clone(had), func(subject string) bool { return !slices.Contains(cause.Subjects, subject) }))
+		stayed := count(had, func(subject string) bool { return slices.Contains(cause.Subjects, subject) })
 		c.recovered = c.recovered || stayed < len(had)
 		c.again = c.again || stayed < len(cause.Subjects)
 		if len(cause.Subjects) == 0 {
 			if cause.Announced() {
-				c.notices, c.ended = append(c.notices, state.Notice{CauseID: cause.CauseID, Since: cause.Since, Ended: now}), true
+				c.notices = append(c.notices, state.Notice{CauseID: cause.CauseID, Since: cause.Since, Ended: now})
+				c.ended = true
 			}
 			continue
 		}
@@ -59,10 +63,23 @@ func compare(before []state.Cause, s Survey, seen, now time.Time) change {
 		if !cause.Announced() && len(found) > 0 && (isVerdict(cause.CauseID) || !now.Before(cause.Due)) {
 			cause.Due = time.Time{}
 			c.notices = append(c.notices, state.Notice{CauseID: cause.CauseID, Since: cause.Since, Impact: impactOf(found)})
+			if alarmed {
+				c.further++
+			}
 		}
 		c.open = append(c.open, cause)
 	}
 	return c
+}
+
+func count[T any](all []T, matches func(T) bool) int {
+	n := 0
+	for _, one := range all {
+		if matches(one) {
+			n++
+		}
+	}
+	return n
 }
 
 // subjectsOf returns those that fail now, and those that did and have not been tried to the end since.

@@ -118,14 +118,14 @@ func (r *Reviewer) review(ctx context.Context, job Job, handle *state.Handle[sta
 	if err := r.followUp(ctx, c, now); err != nil {
 		return err
 	}
+	r.report.Count(telemetry.FurtherCauses, c.further) // after the save, a kill would lose it
 	rec.Open, rec.Unsent, rec.Clean = c.open, append(rec.Unsent, c.notices...), survey.Clean
 	if len(c.notices) > 0 {
 		if err := handle.Save(ctx); err != nil {
 			return err
 		}
 	}
-	announced := slices.DeleteFunc(slices.Clone(rec.Open), func(c state.Cause) bool { return !c.Announced() })
-	r.report.Gauge(telemetry.Causes, len(announced))
+	r.report.Gauge(telemetry.Causes, count(rec.Open, state.Cause.Announced))
 	for len(rec.Unsent) > 0 {
 		if err := r.report.Put(ctx, eventOf(r.report.Deployment, r.report.Job, rec.Unsent[0])); err != nil {
 			return fmt.Errorf("announcing a problem: %w", err)

@@ -3,7 +3,7 @@ package causes
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/restock/restock/internal/base/deadline"
@@ -41,8 +41,17 @@ type Watch struct {
 	*Reviewer
 	turn chan struct{} // a lock, like noting
 	read time.Time
-	// listed are the subjects of the open causes, and noted those with an unrecorded failure.
-	listed, noted []string
+	// known is by subject.
+	known map[string]standing
+	// announced holds the subjects whose runs have failed here, and that an announced cause covers.
+	announced sync.Map
+}
+
+// A standing is what the records of causes say of one subject.
+type standing struct {
+	listed    bool // by an open cause
+	announced bool // by one that people were told of, and that fails its runs
+	noted     bool // with an unrecorded failure
 }
 
 // Watch returns a watch for one invocation. It reads nothing yet.
@@ -58,31 +67,41 @@ func (w *Watch) Ran(ctx context.Context, run Run) {
 	}
 }
 
+// Announced reports whether a subject's run in this invocation has failed, and the failure alarm is raised for that subject.
+func (w *Watch) Announced(subject string) bool {
+	_, announced := w.announced.Load(subject)
+	return announced
+}
+
 func (w *Watch) ran(ctx context.Context, run Run) error {
-	listed, noted, err := w.lookUp(ctx, run.Subject)
+	before, err := w.lookUp(ctx, run.Subject)
 	switch {
 	case run.Unrecorded != nil:
 		p := problem.Of(run.Unrecorded)
 		err = w.note(ctx, run.Subject, &state.RunFailure{Failure: text.Truncate(p.Text, maxFailure), Problem: *p, Key: run.Key})
-	case noted && run.Succeeded:
+	case before.noted && run.Succeeded:
 		err = w.note(ctx, run.Subject, nil)
 	}
+	failed := run.Failing || run.Unrecorded != nil
 	swept := run.Subject == Sweep && run.Succeeded
-	if swept || listed || noted || run.Failing || run.Unrecorded != nil {
-		return errors.Join(err, w.send(ctx, gathering, Review{At: time.Now().UTC(), DeadLetters: swept}))
+	if failed || swept || before.listed || before.noted {
+		err = errors.Join(err, w.send(ctx, gathering, Review{At: time.Now().UTC(), DeadLetters: swept}))
+	}
+	if failed && before.announced && err == nil {
+		w.announced.Store(run.Subject, true)
 	}
 	return err
 }
 
-func (w *Watch) lookUp(ctx context.Context, subject string) (listed, noted bool, err error) {
+func (w *Watch) lookUp(ctx context.Context, subject string) (standing, error) {
 	w.turn <- struct{}{}
 	defer func() { <-w.turn }()
 	if time.Since(w.read) > fresh {
 		if err := w.refresh(ctx); err != nil {
-			return false, false, err
+			return standing{}, err
 		}
 	}
-	return slices.Contains(w.listed, subject), slices.Contains(w.noted, subject), nil
+	return w.known[subject], nil
 }
 
 func (w *Watch) refresh(ctx context.Context) error {
@@ -95,12 +114,17 @@ func (w *Watch) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.read, w.listed, w.noted = began, nil, nil
+	w.read, w.known = began, map[string]standing{}
 	for _, cause := range causes.Record.Open {
-		w.listed = append(w.listed, cause.Subjects...)
+		for _, subject := range cause.Subjects {
+			announced := w.known[subject].announced || cause.Announced() && failsRuns(cause.CauseID)
+			w.known[subject] = standing{listed: true, announced: announced}
+		}
 	}
 	for subject := range unrecorded.Record.Failures {
-		w.noted = append(w.noted, subject)
+		s := w.known[subject]
+		s.noted = true
+		w.known[subject] = s
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -82,6 +83,13 @@ type Job[T any] interface {
 	Do(ctx context.Context, request T) (result any, err error)
 }
 
+// A Sweeper is a Job whose sweeps queue its usual work again, whether or not that has failed.
+type Sweeper[T any] interface {
+	// LeftToSweeps reports whether every sweep repeats a request that has just failed, and an alarm is raised until it succeeds.
+	// As a dead letter it would add nothing but a second alarm.
+	LeftToSweeps(ctx context.Context, request T) bool
+}
+
 // Worker runs a job in Lambda, for events that come directly or through SQS.
 type Worker[T any, P Request[T]] struct {
 	Queue    Queue
@@ -103,7 +111,7 @@ func (w Worker[T, P]) Handle(ctx context.Context, job Job[T], payload []byte) ([
 		result, err := w.do(work, job, requests[0])
 		return json.Marshal(NewReply(work, result, err))
 	}
-	return []byte("null"), w.handleEvent(ctx, work, job, payload)
+	return []byte("null"), w.handleEvent(ctx, work, job, payload, false)
 }
 
 // sqsMessages returns nil for any other kind of event.
@@ -120,9 +128,10 @@ func sqsMessages(payload []byte) []events.SQSMessage {
 
 func (w Worker[T, P]) handleBatch(ctx, work context.Context, job Job[T], messages []events.SQSMessage) events.SQSEventResponse {
 	errs := parallel.Each(w.Parallel, messages, func(message events.SQSMessage) error {
-		err := w.handleEvent(ctx, work, job, []byte(message.Body))
+		receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
+		err := w.handleEvent(ctx, work, job, []byte(message.Body), receives >= w.Queue.MaxReceives)
 		if err != nil {
-			w.retrySoon(ctx, message)
+			w.retrySoon(ctx, message, receives)
 		}
 		return err
 	})
@@ -136,14 +145,16 @@ func (w Worker[T, P]) handleBatch(ctx, work context.Context, job Job[T], message
 	return response
 }
 
-// handleEvent returns nil if the event is done with, or has been queued anew.
-func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event []byte) error {
+// handleEvent returns nil if the event is done with, has been queued anew or, after its last try, is left to the sweeps.
+func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event []byte, lastTry bool) error {
 	var requests []T
 	err := w.catch(ctx, func() (err error) {
 		requests, err = job.Decode(event)
 		return err
 	})
 	errs := []error{err}
+	var leftToSweeps []error
+	sweeper, sweeps := job.(Sweeper[T])
 	for _, request := range requests {
 		_, err := w.do(work, job, request)
 		wait := retry.AsLater(work, err)
@@ -152,16 +163,17 @@ func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event [
 			w.Log.InfoContext(ctx, "dropped, since the deployment is being destroyed", "request", request)
 		case wait != nil:
 			errs = append(errs, w.putOff(ctx, request, wait))
+		case err != nil && lastTry && sweeps && sweeper.LeftToSweeps(work, request):
+			leftToSweeps = append(leftToSweeps, err)
 		default:
 			errs = append(errs, err)
 		}
 	}
-	err = errors.Join(errs...)
-	if err != nil {
+	if err := errors.Join(slices.Concat(errs, leftToSweeps)...); err != nil {
 		w.Log.ErrorContext(ctx, "failed", "requests", requests, "error", err)
 		w.Report.Count(telemetry.Failed, 1)
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 func (w Worker[T, P]) do(ctx context.Context, job Job[T], request T) (result any, err error) {
@@ -200,8 +212,7 @@ func (w Worker[T, P]) putOff(ctx context.Context, request T, wait *retry.Later) 
 var afterFailure = retry.Backoff{First: 30 * time.Second, Max: 16 * time.Minute}
 
 // retrySoon shortens a failed message's wait, which is otherwise the function's timeout.
-func (w Worker[T, P]) retrySoon(ctx context.Context, message events.SQSMessage) {
-	receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
+func (w Worker[T, P]) retrySoon(ctx context.Context, message events.SQSMessage, receives int) {
 	_, err := w.Queue.Client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
 		QueueUrl: &w.Queue.URL, ReceiptHandle: &message.ReceiptHandle,
 		VisibilityTimeout: seconds(afterFailure.After(receives)),

@@ -38,6 +38,8 @@ const (
 	Changed  = "Changed"  // layer versions published, or tags copied
 	Failed   = "Failed"   // failures and refusals
 	Causes   = "Causes"   // causes of failure that a review found open; zero is reported too
+	// FurtherCauses counts the causes that were announced while another already was.
+	FurtherCauses = "FurtherCauses"
 )
 
 // The detail types of the events that tell of a cause. Each has plain sentences in detail.message.
