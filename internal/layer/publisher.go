@@ -76,14 +76,9 @@ type invocation struct {
 	watch    *causes.Watch
 }
 
-// load returns what is deployed, which one invocation reads once.
-func (in *invocation) load(ctx context.Context) (worker.Deployed, error) {
-	return in.deployed.Do(func() (worker.Deployed, error) { return in.loader.Load(ctx) })
-}
-
 // Do implements queue.Job.
 func (in *invocation) Do(ctx context.Context, req Request) (any, error) {
-	deployed, err := in.load(ctx)
+	deployed, err := in.deployed.Do(func() (worker.Deployed, error) { return in.loader.Load(ctx) })
 	if err != nil {
 		return nil, err
 	}

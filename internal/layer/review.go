@@ -19,7 +19,6 @@ import (
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
 	"github.com/restock/restock/internal/worker/causes"
-	"github.com/restock/restock/internal/worker/queue"
 )
 
 // subject returns the name by which causes know a request's work.
@@ -29,14 +28,6 @@ func (r Request) subject(layers *config.LayerConfig) string {
 	}
 	spec, _ := layers.ForKey(r.Key)
 	return state.LayerKey(cmp.Or(spec.Name, r.Layer))
-}
-
-var _ queue.Sweeper[Request] = (*invocation)(nil)
-
-// LeftToSweeps implements queue.Sweeper. A sweep publishes every zip, but forces none.
-func (in *invocation) LeftToSweeps(ctx context.Context, req Request) bool {
-	deployed, err := in.load(ctx)
-	return err == nil && req.Action == ActionPublish && req.Force == "" && in.watch.Announced(req.subject(&deployed.Config.Layers))
 }
 
 // ran reports how a request for one layer has ended. Rec is nil if its record could not be opened.

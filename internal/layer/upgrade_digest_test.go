@@ -73,7 +73,7 @@ func TestAnUpgradePublishesOnlyARealChange(t *testing.T) {
 		{"a repair", sourceDigest, []sample.File{flawedSource}, []sample.File{flawedSource}, []int64{1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			Run(t, func(t *testing.T, w *World) {
+			Run(t, func(_ *testing.T, w *World) {
 				w.Deploy("")
 				publishUnnumbered(w, c.digest, sample.Zip(c.before...), sample.Zip(c.before...))
 				w.Sweep()
@@ -98,7 +98,7 @@ func TestAFolderThatAnEarlierRepairDroppedComesWithTheNextZip(t *testing.T) {
 }
 
 func TestTurningRepairsOnAfterAnUpgradePublishesTheRepair(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
+	Run(t, func(_ *testing.T, w *World) {
 		w.Deploy("layers: {defaults: {repair: false, checks: warn}}")
 		publishUnnumbered(w, flawedDigest, sample.Zip(flawedSource), sample.Zip(flawedSource))
 		w.Upload(key, sample.ZipAt(time.Unix(2e9, 0), flawedSource))

@@ -22,9 +22,10 @@ func settingsOfKept(w *World, region string) repos.Settings {
 	return Must(repos.Client{ECR: ecrIn(w, region)}.Describe(w.T.Context(), "kept"))(w.T).Settings
 }
 
-func tagByHand(w *World, region, name, key, value string) {
+// tagByHand tags the repository "kept".
+func tagByHand(w *World, region, key, value string) {
 	Must(ecrIn(w, region).TagResource(w.T.Context(), &ecr.TagResourceInput{
-		ResourceArn: new(cloud.ARN("ecr", region, "repository/"+name)), Tags: []types.Tag{{Key: &key, Value: &value}},
+		ResourceArn: new(cloud.ARN("ecr", region, "repository/kept")), Tags: []types.Tag{{Key: &key, Value: &value}},
 	}))(w.T)
 }
 
@@ -42,8 +43,8 @@ func TestScanAndTagsFollowTheConfigurationAndSpareOthersTags(t *testing.T) {
 		}
 		OK(t, update(w, onlyKept, inWest+", repositories: {scanOnPush: true, tags: {team: a, tier: b}}"))
 		check("at first", true, map[string]string{"team": "a", "tier": "b"})
-		tagByHand(w, Home, "kept", "theirs", "x")
-		tagByHand(w, west, "kept", "theirs", "x")
+		tagByHand(w, Home, "theirs", "x")
+		tagByHand(w, west, "theirs", "x")
 
 		const changed = inWest + ", repositories: {scanOnPush: true, tags: {team: c, empty: ''}}"
 		OK(t, update(w, onlyKept, changed))
@@ -111,7 +112,7 @@ func TestRepositoriesThatAreHandedOverAreNotFilledAgain(t *testing.T) {
 			}))(t)
 			w.MirrorIn(region).Push("kept:1", image)
 			w.MirrorIn(region).Push("kept:old", sample.Release("old"))
-			tagByHand(w, region, "kept", "restock:name", "restock")
+			tagByHand(w, region, "restock:name", "restock")
 		}
 		w.Deploy("mirror: {%s, %s}", onlyKept, inWest)
 
@@ -137,7 +138,7 @@ func TestWithdrawnSettingsGoBackToWhatTheUserHad(t *testing.T) {
 				RepositoryName: new("kept"), ImageScanningConfiguration: &types.ImageScanningConfiguration{ScanOnPush: true},
 			}))(t)
 			for key, value := range map[string]string{"restock:name": "restock", "same": "a", "changed": "theirs"} {
-				tagByHand(w, Home, "kept", key, value)
+				tagByHand(w, Home, key, value)
 			}
 			before := settingsOfKept(w, Home)
 			for _, value := range []string{"b", "c"} {

@@ -224,8 +224,8 @@ func TestABlobThatOutlastsManyInvocations(t *testing.T) {
 		w.ExpireLogins()
 		w.Settle()
 		Equal(t, "the image", r.to.Pull("app:v1"), digest)
-		Contains(t, w.Notices(), "mistyped")
-		Equal(t, "failed tries, all of the last hop", strings.Count(w.Output.String(), `"msg":"failed"`), 5)
+		Equal(t, "dead letters", len(w.Dead()), 1)
+		Contains(t, w.Dead(), `"hops":1`) // only the last hop fails, for the mistyped tag
 		if hops, fetched := strings.Count(w.Output.String(), `"put off"`), r.from.Counts()[wan.BytesDown]; hops < 2 || fetched > large*3/2 {
 			t.Errorf("%d hops fetched %d bytes", hops, fetched)
 		}
@@ -246,7 +246,7 @@ func TestARunThatGetsNowhereGivesUpVisibly(t *testing.T) {
 		r.configure(app)
 		OK(t, w.Stack.Plug())
 		w.Settle()
-		Contains(t, w.Notices(), "ran out of time with no progress")
+		Equal(t, "dead letters", len(w.Dead()), 1)
 		Contains(t, w.Status().Attention, "ran out of time with no progress")
 	})
 }

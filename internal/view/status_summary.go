@@ -165,7 +165,7 @@ func jobLines(job status.Job) []screenLine {
 	case d.Count == nil:
 		c, dead = yellow, "dead letters unknown ("+text.Truncate(d.Error, 110)+")"
 	case *d.Count > 0:
-		c, dead = yellow, text.Count(*d.Count, "dead letter")+"; each sweep retries all but commands"
+		c, dead = yellow, text.Count(*d.Count, "dead letter")+", tried again after each sweep"
 	}
 	return hanging(c, noticeIndent, swept+"; "+dead)
 }

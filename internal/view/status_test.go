@@ -80,7 +80,6 @@ func TestStatusOfALargeDeployment(t *testing.T) {
 		began := time.Now()
 		w.Sweep()
 		time.Sleep(time.Until(began.Add(14 * time.Minute))) // the retries take about ten minutes, with jitter
-		w.Stack.MirrorQueue.SendDead(`{"action":"copy","repository":"app042","force":true}`)
 		golden("outage")
 	})
 }

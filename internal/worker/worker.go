@@ -141,7 +141,7 @@ func (e Env) WorkBucket(client *s3.Client) state.Bucket {
 
 // OwnQueue returns the queue that feeds the function.
 func (e Env) OwnQueue() queue.Queue {
-	return queue.Queue{Client: sqs.NewFromConfig(e.AWS), URL: e.Queue, DeadLetterURL: e.DeadLetters, MaxReceives: MaxReceives}
+	return queue.Queue{Client: sqs.NewFromConfig(e.AWS), URL: e.Queue, DeadLetterURL: e.DeadLetters}
 }
 
 // Reporter returns a reporter for one of the deployment's jobs.

@@ -66,7 +66,7 @@ func (p planner) plan(f function) []Step {
 		case blocker >= 0:
 			steps[i] = step.with(Skip, Reason{Code: AliasSkipped, Subject: steps[blocker].Alias})
 		case step.From > step.To && !slices.Contains(p.region.Own, step.From):
-			steps[i].Notes = append(step.Notes, Reason{Code: FromForeign, Version: step.From})
+			steps[i].Notes = append(steps[i].Notes, Reason{Code: FromForeign, Version: step.From})
 		}
 	}
 	return steps

@@ -217,12 +217,13 @@ func (a archiveReader) checkTree() {
 	byPath := make(map[string]*entry, len(a.entries))
 	a.entries = slices.DeleteFunc(a.entries, func(e *entry) bool {
 		duplicate := byPath[e.path]
-		if duplicate == nil {
+		switch {
+		case duplicate == nil:
 			byPath[e.path] = e
-		} else if duplicate.sum != e.sum || duplicate.isLink() != e.isLink() {
+		case duplicate.sum != e.sum || duplicate.isLink() != e.isLink():
 			a.add(Refused, codeDuplicate, e.path,
 				"the zip has this path twice, with different contents", "delete the zip before you build it again")
-		} else {
+		default:
 			duplicate.mode = e.mode // the later entry was added to correct the earlier one
 		}
 		return duplicate != nil

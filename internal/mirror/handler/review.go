@@ -19,7 +19,6 @@ import (
 	"github.com/restock/restock/internal/view/words"
 	"github.com/restock/restock/internal/worker"
 	"github.com/restock/restock/internal/worker/causes"
-	"github.com/restock/restock/internal/worker/queue"
 )
 
 // subjectOf returns the key of a repository's record, at home or in a further region.
@@ -28,14 +27,6 @@ func subjectOf(repository, region string) string {
 		return state.RepositoryKey(repository)
 	}
 	return state.RegionKey(repository, region)
-}
-
-var _ queue.Sweeper[Request] = (*invocation)(nil)
-
-// LeftToSweeps implements queue.Sweeper. A sweep copies every repository, with no options.
-func (in *invocation) LeftToSweeps(_ context.Context, req Request) bool {
-	plain := req.Action == ActionCopy && req.Operation == Operation{} && !req.SkipWait
-	return plain && in.watch.Announced(subjectOf(req.Repository, req.Region))
 }
 
 // ran reports how a repository's run has ended. Result is nil if it could not begin.

@@ -95,7 +95,7 @@ func TestUpstreamTroubleCannotFailADeploy(t *testing.T) {
 	tmpl := synthesize(t, grafana)
 	Run(t, func(t *testing.T, w *World) {
 		deploy(w, tmpl, grafana) // nothing listens upstream
-		Contains(t, w.Notices(), "cannot be reached")
+		Equal(t, "dead letters", len(w.Dead()), 1)
 		Contains(t, w.Status().Attention, "failing", "connection refused")
 	})
 }

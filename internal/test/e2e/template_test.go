@@ -107,17 +107,17 @@ func (r resolver) names(id string) (ref, arn string) {
 		return pseudo, ""
 	}
 	spec, _ := specOf(id)
-	switch resource, name := r.Resources[id], r.stack.FunctionName(spec); {
-	case resource.Type == "AWS::S3::Bucket":
+	switch resource, name := r.Resources[id], r.stack.FunctionName(spec); resource.Type {
+	case "AWS::S3::Bucket":
 		return r.stack.OwnBucket(), "arn:" + partition + ":s3:::" + r.stack.OwnBucket()
-	case resource.Type == "AWS::Lambda::Function":
+	case "AWS::Lambda::Function":
 		return name, cloud.ARN("lambda", region, "function:"+name)
-	case resource.Type == "AWS::SQS::Queue":
+	case "AWS::SQS::Queue":
 		if strings.Contains(id, "DeadLetters") {
 			name += "-dead"
 		}
 		return r.w.URL() + "/" + cloud.Account + "/" + name, cloud.ARN("sqs", region, name)
-	case resource.Type == "AWS::ECR::Repository":
+	case "AWS::ECR::Repository":
 		name := resource.Properties["RepositoryName"].(string)
 		return name, cloud.ARN("ecr", region, "repository/"+name)
 	}

@@ -75,9 +75,6 @@ func FromRun(subject, name, region string, run state.RunFailure) Failure {
 	return Failure{Cause: Of(&run.Problem, name, region), Subject: subject, Name: name, Text: run.Failure}
 }
 
-// failsRuns reports whether a cause makes its subjects' runs fail. A refused image does, and the other verdicts do not.
-func failsRuns(id state.CauseID) bool { return !isVerdict(id) || id.Code == state.CauseImageRefused }
-
 // isVerdict reports whether a cause is about something that has happened, which no retry undoes.
 func isVerdict(id state.CauseID) bool {
 	switch id.Code {

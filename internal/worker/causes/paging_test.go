@@ -1,7 +1,6 @@
 package causes_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
@@ -27,30 +26,6 @@ func TestARefusedZipHidesNoLaterCause(t *testing.T) {
 		w.Sweep()
 		told(w, telemetry.LayersJob, "denied zip-refused", "")
 		Equal(t, "further causes", furtherCauses(w), 1)
-		Equal(t, "dead letters", w.Dead(), nil)
-	})
-}
-
-func TestWorkThatNoSweepRepeatsIsStillADeadLetter(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		oneImage(w, "").Reset(status(http.StatusServiceUnavailable))
-		w.Upload("layers/fonts.zip", sample.Python("one"))
-		w.Inject(OnOperation("HeadObject", denied))
-		w.Sweep()
-		letters := []string{`{"action":"publish","layer":"fonts","force":"x"}`, `{"action":"copy","repository":"app","force":true}`}
-		w.Stack.LayerQueue.Send(letters[0], 0)
-		w.Stack.MirrorQueue.Send(letters[1], 0)
-		w.Settle()
-		Equal(t, "dead letters", w.Dead(), letters)
-	})
-}
-
-func TestAFailureThatCannotBeAnnouncedIsADeadLetter(t *testing.T) {
-	Run(t, func(t *testing.T, w *World) {
-		oneImage(w, "").Reset(status(http.StatusServiceUnavailable))
-		w.Inject(OnOperation("PutObject", denied))
-		w.Sweep()
-		Contains(t, w.Dead(), `"repository":"app"`)
 	})
 }
 

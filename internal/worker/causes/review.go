@@ -16,8 +16,8 @@ import (
 const (
 	// gathering is how long a review is held back, so that the runs that end meanwhile share it.
 	gathering = 30 * time.Second
-	// nextMinute is when a lower count is reported again, since the alarm goes by each minute's highest.
-	nextMinute = time.Minute
+	// nextPeriod is when a lower count is reported again, since the alarm goes by each minute's highest.
+	nextPeriod = time.Minute
 	// lastLetter is how long after its last failure a message may reach the dead-letter queue.
 	// SQS moves it only when it would be received again.
 	lastLetter = 11 * time.Minute
@@ -174,7 +174,7 @@ func (r *Reviewer) followUp(ctx context.Context, c change, now time.Time) error 
 		after(patience, false)
 	}
 	if c.recovered {
-		after(nextMinute, true)
+		after(nextPeriod, true)
 	}
 	if c.ended {
 		after(lastLetter, true)

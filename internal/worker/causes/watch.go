@@ -3,7 +3,7 @@ package causes
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/restock/restock/internal/base/deadline"
@@ -41,17 +41,8 @@ type Watch struct {
 	*Reviewer
 	turn chan struct{} // a lock, like noting
 	read time.Time
-	// known is by subject.
-	known map[string]standing
-	// announced holds the subjects whose runs have failed here, and that an announced cause covers.
-	announced sync.Map
-}
-
-// A standing is what the records of causes say of one subject.
-type standing struct {
-	listed    bool // by an open cause
-	announced bool // by one that people were told of, and that fails its runs
-	noted     bool // with an unrecorded failure
+	// listed are the subjects of the open causes, and noted those with an unrecorded failure.
+	listed, noted []string
 }
 
 // Watch returns a watch for one invocation. It reads nothing yet.
@@ -67,41 +58,31 @@ func (w *Watch) Ran(ctx context.Context, run Run) {
 	}
 }
 
-// Announced reports whether a subject's run in this invocation has failed, and the failure alarm is raised for that subject.
-func (w *Watch) Announced(subject string) bool {
-	_, announced := w.announced.Load(subject)
-	return announced
-}
-
 func (w *Watch) ran(ctx context.Context, run Run) error {
-	before, err := w.lookUp(ctx, run.Subject)
+	listed, noted, err := w.lookUp(ctx, run.Subject)
 	switch {
 	case run.Unrecorded != nil:
 		p := problem.Of(run.Unrecorded)
 		err = w.note(ctx, run.Subject, &state.RunFailure{Failure: text.Truncate(p.Text, maxFailure), Problem: *p, Key: run.Key})
-	case before.noted && run.Succeeded:
+	case noted && run.Succeeded:
 		err = w.note(ctx, run.Subject, nil)
 	}
-	failed := run.Failing || run.Unrecorded != nil
 	swept := run.Subject == Sweep && run.Succeeded
-	if failed || swept || before.listed || before.noted {
-		err = errors.Join(err, w.send(ctx, gathering, Review{At: time.Now().UTC(), DeadLetters: swept}))
-	}
-	if failed && before.announced && err == nil {
-		w.announced.Store(run.Subject, true)
+	if swept || listed || noted || run.Failing || run.Unrecorded != nil {
+		return errors.Join(err, w.send(ctx, gathering, Review{At: time.Now().UTC(), DeadLetters: swept}))
 	}
 	return err
 }
 
-func (w *Watch) lookUp(ctx context.Context, subject string) (standing, error) {
+func (w *Watch) lookUp(ctx context.Context, subject string) (listed, noted bool, err error) {
 	w.turn <- struct{}{}
 	defer func() { <-w.turn }()
 	if time.Since(w.read) > fresh {
 		if err := w.refresh(ctx); err != nil {
-			return standing{}, err
+			return false, false, err
 		}
 	}
-	return w.known[subject], nil
+	return slices.Contains(w.listed, subject), slices.Contains(w.noted, subject), nil
 }
 
 func (w *Watch) refresh(ctx context.Context) error {
@@ -114,17 +95,12 @@ func (w *Watch) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.read, w.known = began, map[string]standing{}
+	w.read, w.listed, w.noted = began, nil, nil
 	for _, cause := range causes.Record.Open {
-		for _, subject := range cause.Subjects {
-			announced := w.known[subject].announced || cause.Announced() && failsRuns(cause.CauseID)
-			w.known[subject] = standing{listed: true, announced: announced}
-		}
+		w.listed = append(w.listed, cause.Subjects...)
 	}
 	for subject := range unrecorded.Record.Failures {
-		s := w.known[subject]
-		s.noted = true
-		w.known[subject] = s
+		w.noted = append(w.noted, subject)
 	}
 	return nil
 }

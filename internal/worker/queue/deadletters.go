@@ -128,7 +128,8 @@ func (p letterPass[T, P]) group(ctx context.Context) []lostWork[T] {
 		if work.unknown {
 			key = "unknown " + l.body
 		}
-		work.letters = append(works[key].letters, l)
+		work.letters = works[key].letters
+		work.letters = append(work.letters, l)
 		works[key] = work
 	}
 	return slices.Collect(maps.Values(works))

@@ -32,8 +32,6 @@ type Queue struct {
 	URL    string
 	// DeadLetterURL is where its messages go when they are given up. Only RetryDeadLetters needs it.
 	DeadLetterURL string
-	// MaxReceives is how often a message is tried before it goes there.
-	MaxReceives int
 }
 
 // Send queues each message as JSON, to be delivered after delay.

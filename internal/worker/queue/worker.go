@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
@@ -83,13 +82,6 @@ type Job[T any] interface {
 	Do(ctx context.Context, request T) (result any, err error)
 }
 
-// A Sweeper is a Job whose sweeps queue its usual work again, whether or not that has failed.
-type Sweeper[T any] interface {
-	// LeftToSweeps reports whether every sweep repeats a request that has just failed, and an alarm is raised until it succeeds.
-	// As a dead letter it would add nothing but a second alarm.
-	LeftToSweeps(ctx context.Context, request T) bool
-}
-
 // Worker runs a job in Lambda, for events that come directly or through SQS.
 type Worker[T any, P Request[T]] struct {
 	Queue    Queue
@@ -111,7 +103,7 @@ func (w Worker[T, P]) Handle(ctx context.Context, job Job[T], payload []byte) ([
 		result, err := w.do(work, job, requests[0])
 		return json.Marshal(NewReply(work, result, err))
 	}
-	return []byte("null"), w.handleEvent(ctx, work, job, payload, false)
+	return []byte("null"), w.handleEvent(ctx, work, job, payload)
 }
 
 // sqsMessages returns nil for any other kind of event.
@@ -128,10 +120,9 @@ func sqsMessages(payload []byte) []events.SQSMessage {
 
 func (w Worker[T, P]) handleBatch(ctx, work context.Context, job Job[T], messages []events.SQSMessage) events.SQSEventResponse {
 	errs := parallel.Each(w.Parallel, messages, func(message events.SQSMessage) error {
-		receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
-		err := w.handleEvent(ctx, work, job, []byte(message.Body), receives >= w.Queue.MaxReceives)
+		err := w.handleEvent(ctx, work, job, []byte(message.Body))
 		if err != nil {
-			w.retrySoon(ctx, message, receives)
+			w.retrySoon(ctx, message)
 		}
 		return err
 	})
@@ -145,16 +136,14 @@ func (w Worker[T, P]) handleBatch(ctx, work context.Context, job Job[T], message
 	return response
 }
 
-// handleEvent returns nil if the event is done with, has been queued anew or, after its last try, is left to the sweeps.
-func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event []byte, lastTry bool) error {
+// handleEvent returns nil if the event is done with, or has been queued anew.
+func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event []byte) error {
 	var requests []T
 	err := w.catch(ctx, func() (err error) {
 		requests, err = job.Decode(event)
 		return err
 	})
 	errs := []error{err}
-	var leftToSweeps []error
-	sweeper, sweeps := job.(Sweeper[T])
 	for _, request := range requests {
 		_, err := w.do(work, job, request)
 		wait := retry.AsLater(work, err)
@@ -163,17 +152,16 @@ func (w Worker[T, P]) handleEvent(ctx, work context.Context, job Job[T], event [
 			w.Log.InfoContext(ctx, "dropped, since the deployment is being destroyed", "request", request)
 		case wait != nil:
 			errs = append(errs, w.putOff(ctx, request, wait))
-		case err != nil && lastTry && sweeps && sweeper.LeftToSweeps(work, request):
-			leftToSweeps = append(leftToSweeps, err)
 		default:
 			errs = append(errs, err)
 		}
 	}
-	if err := errors.Join(slices.Concat(errs, leftToSweeps)...); err != nil {
+	err = errors.Join(errs...)
+	if err != nil {
 		w.Log.ErrorContext(ctx, "failed", "requests", requests, "error", err)
 		w.Report.Count(telemetry.Failed, 1)
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 func (w Worker[T, P]) do(ctx context.Context, job Job[T], request T) (result any, err error) {
@@ -212,7 +200,8 @@ func (w Worker[T, P]) putOff(ctx context.Context, request T, wait *retry.Later) 
 var afterFailure = retry.Backoff{First: 30 * time.Second, Max: 16 * time.Minute}
 
 // retrySoon shortens a failed message's wait, which is otherwise the function's timeout.
-func (w Worker[T, P]) retrySoon(ctx context.Context, message events.SQSMessage, receives int) {
+func (w Worker[T, P]) retrySoon(ctx context.Context, message events.SQSMessage) {
+	receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
 	_, err := w.Queue.Client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
 		QueueUrl: &w.Queue.URL, ReceiptHandle: &message.ReceiptHandle,
 		VisibilityTimeout: seconds(afterFailure.After(receives)),
