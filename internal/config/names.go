@@ -33,6 +33,37 @@ func (c *MirrorConfig) Target(ref imageref.Ref) (name string, selected bool) {
 	return name, best == certain
 }
 
+// NamedCopy returns the configured repository that a written reference names, given its source.
+// It returns "" for upstream's own name, and where the source would go to that repository by default.
+func (c *MirrorConfig) NamedCopy(written, source imageref.Ref) string {
+	repo, configured := c.Repository(written.Path)
+	if !configured || repo.Source != source.Repository() || repo.Source == written.Repository() {
+		return ""
+	}
+	if repo.Name == c.defaultTarget(source) && c.Within(repo.Name) == c {
+		return ""
+	}
+	return repo.Name
+}
+
+// Within returns the configuration without the other copies of a repository's source, so that Target picks that one.
+// It returns c itself if there are none, as for the name "".
+func (c *MirrorConfig) Within(name string) *MirrorConfig {
+	repo, configured := c.Repository(name)
+	isOtherCopy := func(r Repository) bool { return r.Source == repo.Source && r.Name != name }
+	if !configured || !slices.ContainsFunc(c.Repositories, isOtherCopy) {
+		return c
+	}
+	narrowed := *c
+	narrowed.Repositories = slices.DeleteFunc(slices.Clone(c.Repositories), isOtherCopy)
+	return &narrowed
+}
+
+// TargetOf is Target for a written reference and its source. One that names a copy keeps it.
+func (c *MirrorConfig) TargetOf(written, source imageref.Ref) (name string, selected bool) {
+	return c.Within(c.NamedCopy(written, source)).Target(source)
+}
+
 // IsOwn reports whether a source is in the mirror's own registry, and is not configured to be copied.
 func (c *MirrorConfig) IsOwn(ref imageref.Ref) bool {
 	return c.isMirrorHost(ref.Host) && !slices.ContainsFunc(c.Repositories, func(r Repository) bool { return r.Source == ref.Repository() })

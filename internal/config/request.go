@@ -53,6 +53,26 @@ func RequestedTag(version string) string {
 	return version
 }
 
+// MayRequestInto reports whether a request for ref can fill the named repository. "" stands for Target's.
+// Any other must have an entry that matches ref, since the defaults could give it other platforms than it is meant for.
+func (c *MirrorConfig) MayRequestInto(name string, ref imageref.Ref) bool {
+	if preferred, _ := c.Target(ref); name == "" || name == preferred {
+		return true
+	}
+	repo, _ := c.Repository(name)
+	return repo.Source == ref.Repository() &&
+		slices.ContainsFunc(repo.Entries, func(e Entry) bool { return e.likelihood(ref.OrLatest()) >= ifAmongNewest })
+}
+
+// ForRequestInto is ForRequest for the named copy of ref's source, or for Target's if name is "".
+func (c *MirrorConfig) ForRequestInto(name string, ref imageref.Ref) (repo Repository, selected bool, err error) {
+	if !c.MayRequestInto(name, ref) {
+		return Repository{}, false, fmt.Errorf("no deployed entry of %s selects %s, and a request would go to another repository; "+
+			"add it to the entry with `target: %[1]s`, and deploy", name, ref.OrLatest())
+	}
+	return c.Within(name).ForRequest(ref)
+}
+
 // ForRequest returns the repository that a request for ref goes into, and whether
 // an entry selects ref already. An error is the refusal.
 func (c *MirrorConfig) ForRequest(ref imageref.Ref) (repo Repository, selected bool, err error) {

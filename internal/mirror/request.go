@@ -15,6 +15,8 @@ import (
 // An Ask is a request for one image.
 type Ask struct {
 	Image string `json:"image,omitempty"`
+	// Into, if set, picks one of the configured repositories of the image's source.
+	Into string `json:"into,omitempty"`
 	// Present says that the mirror has the image, so that only the time is noted.
 	Present bool `json:"present,omitempty"`
 	// Prepared says that the repository is there, and has its policies.
@@ -32,7 +34,7 @@ func (m *Mirror) Request(ctx context.Context, ask Ask, recheck bool) (*Result, e
 	if err != nil {
 		return &Result{Tags: []plan.Result{}}, fmt.Errorf("%q %w", ask.Image, err)
 	}
-	repo, selected, err := m.config.ForRequest(ref)
+	repo, selected, err := m.config.ForRequestInto(ask.Into, ref)
 	if err != nil {
 		return &Result{Tags: []plan.Result{}}, err
 	}

@@ -19,6 +19,8 @@ type Image struct {
 	Ref   imageref.Ref `json:"-"`
 	Name  string       `json:"image"`
 	Found []Hit        `json:"found"`
+	// Repository, if set, is the copy that the mentions name. Collate leaves it empty.
+	Repository string `json:"-"`
 }
 
 // Empty reports whether the input had neither an object nor an image.
@@ -67,13 +69,13 @@ type Rename struct {
 	NewName string `json:"newName"`
 }
 
-// Renames points each image at the HOST/PATH that target gives. Names are as
+// Renames points each image at the HOST/PATH that target gives for a mention. Names are as
 // they are written, which is what kustomize matches.
 func (l Listing) Renames(target func(imageref.Ref) string) []Rename {
 	newNames := map[string]string{}
 	for _, image := range l.Images {
-		newName := target(image.Ref)
 		for _, hit := range image.Found {
+			newName := target(hit.Ref)
 			written := strings.TrimSuffix(hit.Text, hit.Ref.Version())
 			if written != newName {
 				newNames[written] = newName

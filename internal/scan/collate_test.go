@@ -36,7 +36,7 @@ func TestCollateListsEachImageOnceUnderItsSource(t *testing.T) {
 		"review team/tool:2",
 	})
 
-	renames := listing.Renames(func(ref imageref.Ref) string { return "ours.test/mirror/" + ref.Repository() })
+	renames := listing.Renames(func(ref imageref.Ref) string { return "ours.test/mirror/" + cfg.Upstream(ref).Repository() })
 	Equal(t, "the renames", renames, []scan.Rename{
 		{Name: "a.test/app", NewName: "ours.test/mirror/a.test/app"},
 		{Name: "docker.io/library/redis", NewName: "ours.test/mirror/docker.io/library/redis"},

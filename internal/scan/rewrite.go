@@ -18,7 +18,7 @@ type Mirror struct {
 	Host string
 	// Upstream gives the source of a reference into a mirror, and any other as it is.
 	Upstream func(imageref.Ref) imageref.Ref
-	// Target gives a source's repository on Host, and whether the configuration selects the image.
+	// Target gives the repository on Host for a reference as it is written, and whether the configuration selects the image.
 	Target func(imageref.Ref) (name string, selected bool)
 	// Own, if set, tells an image that is nobody's copy, and so is only where it is.
 	Own func(imageref.Ref) bool
@@ -95,7 +95,7 @@ func (m Mirror) resolveDoubts(hits []Hit) map[int]bool {
 			continue
 		}
 		ref := m.Upstream(hit.Ref)
-		_, selected := m.Target(ref)
+		_, selected := m.Target(hit.Ref)
 		// With no tag here, one that is not mirrored may be added elsewhere.
 		if certain[byDigest(ref)] || selected && ref.Version() != "" {
 			hits[i].Doubt, settled[i] = "", true
@@ -116,7 +116,7 @@ func (m Mirror) copyOf(ref imageref.Ref) imageref.Ref {
 	if m.Own != nil && m.Own(ref) && m.Upstream(ref) == ref {
 		return ref
 	}
-	name, _ := m.Target(m.Upstream(ref))
+	name, _ := m.Target(ref)
 	return imageref.Ref{Host: m.Host, Path: name, Tag: ref.Tag, Digest: ref.Digest}
 }
 

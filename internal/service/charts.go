@@ -71,14 +71,22 @@ func (cs *Charts) FromMirror(ctx context.Context, c scan.Chart) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	home, _ = withinCopy(home, c)
 	return home.Archive(ctx, ref)
+}
+
+// withinCopy returns the chart under upstream's name, and the mirror with only the copy that it named, if any.
+func withinCopy(home verify.Mirror, c scan.Chart) (verify.Mirror, scan.Chart) {
+	written := c.Ref
+	c.Ref = home.Config.ChartSource(written)
+	return home.Within(home.Config.NamedCopy(written, c.Ref)), c
 }
 
 // find returns the version that Helm would take from the mirror, or scan.ErrChartMissing.
 func (cs *Charts) find(ctx context.Context, home verify.Mirror, c scan.Chart) (imageref.Ref, error) {
-	c.Ref = home.Config.ChartSource(c.Ref)
 	ref, err := cs.mirrored.Do(c, func() (imageref.Ref, error) {
-		ref, found, err := home.FindChart(ctx, c)
+		within, source := withinCopy(home, c)
+		ref, found, err := within.FindChart(ctx, source)
 		if !found {
 			return imageref.Ref{}, err
 		}
@@ -106,7 +114,7 @@ func (cs *Charts) Copies(ctx context.Context, c scan.Chart) ([]imageref.Ref, err
 		}
 		c.Version = ref.Tag
 	}
-	c.Ref = home.Config.ChartSource(c.Ref)
+	home, c = withinCopy(home, c)
 	var copies []imageref.Ref
 	for _, tag := range c.Tags() {
 		ref := c.Ref

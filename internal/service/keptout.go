@@ -42,7 +42,7 @@ func (im *Images) explainMissing(ctx context.Context, cfg *config.MirrorConfig, 
 		if err != nil || !f.Code.Lacking() {
 			continue
 		}
-		name, _ := cfg.Target(ref)
+		name, _ := cfg.Within(f.Repository).Target(ref)
 		if records[name] == nil {
 			records[name] = im.recordIfAllowed(ctx, name)
 		}
@@ -64,8 +64,8 @@ func (im *Images) explainMissing(ctx context.Context, cfg *config.MirrorConfig, 
 		default:
 			continue
 		}
-		if v.Obstacles[f.Image].Has(problem.KeptOut) {
-			delete(v.Obstacles, f.Image) // the finding says more
+		if v.Obstacles[f.Subject()].Has(problem.KeptOut) {
+			delete(v.Obstacles, f.Subject()) // the finding says more
 		}
 	}
 }

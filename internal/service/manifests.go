@@ -20,13 +20,14 @@ func remembering[T any](f func(imageref.Ref) T) func(imageref.Ref) T {
 	}
 }
 
-func rememberingTargets(cfg *config.MirrorConfig) func(imageref.Ref) (string, bool) {
+// rememberingTargets returns a function that gives the repository for a reference as it is written.
+func rememberingTargets(cfg *config.MirrorConfig, upstream func(imageref.Ref) imageref.Ref) func(imageref.Ref) (string, bool) {
 	type answer struct {
 		name     string
 		selected bool
 	}
 	ask := remembering(func(ref imageref.Ref) answer {
-		name, selected := cfg.Target(ref)
+		name, selected := cfg.TargetOf(ref, upstream(ref))
 		return answer{name, selected}
 	})
 	return func(ref imageref.Ref) (string, bool) {
@@ -63,9 +64,10 @@ func (im *Images) Kustomize(ctx context.Context, found scan.Result) (scan.Listin
 	if err != nil {
 		return scan.Listing{}, nil, err
 	}
-	listing := found.Collate(im.Upstream(ctx, cfg))
+	upstream := im.Upstream(ctx, cfg)
+	listing, targetOf := found.Collate(upstream), rememberingTargets(cfg, upstream)
 	return listing, listing.Renames(func(ref imageref.Ref) string {
-		target, _ := cfg.Target(ref)
+		target, _ := targetOf(ref)
 		return host + "/" + target
 	}), nil
 }
@@ -82,10 +84,11 @@ func (im *Images) Rewrite(ctx context.Context, name string, manifests []byte, re
 			chartNames[chart.Repository] = append(chartNames[chart.Repository], chart.Name)
 		}
 	}
+	upstream := im.Upstream(ctx, cfg)
 	return scan.Rewrite(name, manifests, scan.Mirror{
-		Host: host, Upstream: im.Upstream(ctx, cfg), Target: rememberingTargets(cfg), Own: remembering(cfg.IsOwn),
+		Host: host, Upstream: upstream, Target: rememberingTargets(cfg, upstream), Own: remembering(cfg.IsOwn),
 		ChartTarget: func(ref imageref.Ref) string {
-			target, _ := cfg.Target(cfg.ChartSource(ref))
+			target, _ := cfg.TargetOf(ref, cfg.ChartSource(ref))
 			return target
 		},
 		ChartNames: chartNames,

@@ -57,7 +57,7 @@ func (im *Images) syncOne(ctx context.Context, cfg *config.MirrorConfig, name st
 			}
 			return nil, fmt.Errorf("%s has no image %q, and %w", im.Origin(), name, refusal)
 		}
-		return im.requestOne(ctx, ref.OrLatest(), o)
+		return im.requestOne(ctx, ref.OrLatest(), "", o)
 	}
 
 	results, err := im.Sync(ctx, repos, o)
@@ -69,11 +69,15 @@ func (im *Images) syncOne(ctx context.Context, cfg *config.MirrorConfig, name st
 	}
 	// Either no entry selects the tag, or the caller may do no more than request.
 	ref, parseErr := config.ParseSource(repos[0].Source + ref.Version())
-	_, selected, refusal := cfg.ForRequest(ref)
+	into := ""
+	if _, configured := cfg.Repository(repos[0].Name); configured && len(repos) == 1 {
+		into = repos[0].Name
+	}
+	_, selected, refusal := cfg.ForRequestInto(into, ref)
 	if parseErr != nil || refusal != nil || selected && !mayNotInvoke(results[0].Problem) {
 		return results, errors.Join(err, cmp.Or(parseErr, refusal))
 	}
-	return im.requestOne(ctx, ref, o)
+	return im.requestOne(ctx, ref, into, o)
 }
 
 func mayNotInvoke(p *problem.Problem) bool {
@@ -95,8 +99,8 @@ func (im *Images) findWanted(ctx context.Context, cfg *config.MirrorConfig, name
 }
 
 // requestOne puts an error that came before any tag into the result.
-func (im *Images) requestOne(ctx context.Context, ref imageref.Ref, o mirror.Options) ([]*mirror.Result, error) {
-	result, err := im.Request(ctx, mirror.Ask{Image: ref.String(), SkipWait: o.Force}, o.Recheck)
+func (im *Images) requestOne(ctx context.Context, ref imageref.Ref, into string, o mirror.Options) ([]*mirror.Result, error) {
+	result, err := im.Request(ctx, mirror.Ask{Image: ref.String(), Into: into, SkipWait: o.Force}, o.Recheck)
 	if result.Repository == "" {
 		result = &mirror.Result{Repository: ref.String(), Tags: []plan.Result{}}
 	}

@@ -42,7 +42,7 @@ type Verified struct {
 	Unchecked      []scan.Unchecked
 	AllowUnchecked bool
 
-	// Copied is set if the images were requested. Obstacles then says, by image, why one may not have come.
+	// Copied is set if the images were requested. Obstacles then says, by a finding's Subject, why one may not have come.
 	Copied    bool
 	Obstacles map[string]*problem.Problem
 	// Unnoted says the same of those that were there, and could not be noted as requested.
@@ -92,8 +92,8 @@ func (vr *Verifier) Verify(ctx context.Context, found scan.Result) (Verified, er
 			return vr.Verified, err
 		}
 	}
-	slices.SortFunc(vr.Charts, func(a, b verify.Finding) int { return cmp.Compare(a.Image, b.Image) })
-	vr.Findings, err = vr.check(ctx, registries, listing.Images)
+	slices.SortFunc(vr.Charts, func(a, b verify.Finding) int { return cmp.Compare(a.Subject(), b.Subject()) })
+	vr.Findings, err = vr.check(ctx, registries, registries[0].ByCopy(listing.Images))
 	vr.Findings = append(vr.Findings, verify.Malformed(found)...)
 	return vr.Verified, err
 }
@@ -120,16 +120,17 @@ func (im *Images) requestAll(ctx context.Context, v *Verified, force bool) error
 		return err
 	}
 	var mu sync.Mutex
-	return errors.Join(parallel.Each(requestsAtOnce, v.queues(cfg), func(queue []mirror.Ask) error {
-		for _, ask := range queue {
+	return errors.Join(parallel.Each(requestsAtOnce, v.queues(cfg), func(queue []verify.Finding) error {
+		for _, f := range queue {
+			ask := mirror.Ask{Image: f.Image, Into: f.Repository, Present: f.Digest != ""}
 			ask.SkipWait = force && !ask.Present
 			obstacle := im.obstacleTo(ctx, ask)
 			mu.Lock()
 			if obstacle != nil {
-				v.Obstacles[ask.Image] = obstacle
+				v.Obstacles[f.Subject()] = obstacle
 			}
 			if obstacle != nil && ask.Present {
-				v.Unnoted[ask.Image] = obstacle
+				v.Unnoted[f.Subject()] = obstacle
 			}
 			mu.Unlock()
 		}
@@ -139,27 +140,26 @@ func (im *Images) requestAll(ctx context.Context, v *Verified, force bool) error
 
 // queues lines up the images of each repository, which go in turn since they share its record.
 // It leaves out those that need no request, and notes those that the configuration refuses.
-func (v *Verified) queues(cfg *config.MirrorConfig) [][]mirror.Ask {
-	var queues [][]mirror.Ask
+func (v *Verified) queues(cfg *config.MirrorConfig) [][]verify.Finding {
+	var queues [][]verify.Finding
 	places := map[string]int{}
 	for _, f := range v.Findings {
-		ask := mirror.Ask{Image: f.Image, Present: f.Digest != ""}
-		ref, err := config.ParseSource(ask.Image)
+		ref, err := config.ParseSource(f.Image)
 		if err != nil {
 			continue // its finding says what is wrong with it
 		}
-		repo, selected, refusal := cfg.ForRequest(ref)
+		repo, selected, refusal := cfg.ForRequestInto(f.Repository, ref)
 		if refusal != nil {
-			v.Obstacles[ask.Image] = problem.New(problem.NotSelected, "%s", refusal)
+			v.Obstacles[f.Subject()] = problem.New(problem.NotSelected, "%s", refusal)
 			continue
 		}
-		if selected && ask.Present {
+		if selected && f.Digest != "" {
 			continue
 		}
 		if _, known := places[repo.Name]; !known {
 			places[repo.Name], queues = len(queues), append(queues, nil)
 		}
-		queues[places[repo.Name]] = append(queues[places[repo.Name]], ask)
+		queues[places[repo.Name]] = append(queues[places[repo.Name]], f)
 	}
 	return queues
 }

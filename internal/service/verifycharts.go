@@ -17,7 +17,7 @@ import (
 
 // checkedChart is what a verify has learnt of one chart.
 type checkedChart struct {
-	ref    imageref.Ref
+	image  scan.Image
 	atHome bool
 	err    error
 }
@@ -32,7 +32,7 @@ func (vr *Verifier) Fetch(ctx context.Context, c scan.Chart) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return registries[0].Archive(ctx, checked.ref)
+	return registries[0].Within(checked.image.Repository).Archive(ctx, checked.image.Ref)
 }
 
 // chart checks each chart once.
@@ -40,10 +40,12 @@ func (vr *Verifier) chart(ctx context.Context, c scan.Chart) checkedChart {
 	checked, known := vr.charts[c]
 	if !known {
 		var f verify.Finding
-		checked.ref, f, checked.err = vr.checkChart(ctx, c)
+		checked.image.Ref, f, checked.err = vr.checkChart(ctx, c)
+		checked.image.Repository = f.Repository
 		checked.atHome = checked.err == nil && (f.Digest != "" || len(f.MissingIn) > 0 && f.Code == verify.RegionBehind)
 		vr.charts[c] = checked
-		if checked.err == nil && !slices.ContainsFunc(vr.Charts, func(other verify.Finding) bool { return other.Image == f.Image }) {
+		same := func(other verify.Finding) bool { return other.Image == f.Image && other.Target == f.Target }
+		if checked.err == nil && !slices.ContainsFunc(vr.Charts, same) {
 			vr.Charts = append(vr.Charts, f)
 		}
 	}
@@ -56,8 +58,10 @@ func (vr *Verifier) checkChart(ctx context.Context, c scan.Chart) (imageref.Ref,
 		return c.Ref, verify.Finding{}, err
 	}
 	registries = registries.ForCharts()
-	home := registries[0]
-	c.Ref = vr.sourceOf(ctx, home.Config, c.Ref)
+	source := vr.sourceOf(ctx, registries[0].Config, c.Ref)
+	named := registries[0].Config.NamedCopy(c.Ref, source)
+	home := registries[0].Within(named)
+	c.Ref = source
 	ref, found, denial := home.FindChart(ctx, c)
 	if denial != nil && !errors.Is(denial, registry.ErrDenied) {
 		return ref, verify.Finding{}, denial
@@ -68,7 +72,7 @@ func (vr *Verifier) checkChart(ctx context.Context, c scan.Chart) (imageref.Ref,
 	if ref.Version() == "" {
 		return ref, home.NoneInRange(c, denial), nil
 	}
-	findings, err := vr.check(ctx, registries, []scan.Image{{Ref: ref, Name: ref.String()}})
+	findings, err := vr.check(ctx, registries, []scan.Image{{Ref: ref, Name: ref.String(), Repository: named}})
 	if err != nil {
 		return ref, verify.Finding{}, err
 	}
@@ -78,7 +82,7 @@ func (vr *Verifier) checkChart(ctx context.Context, c scan.Chart) (imageref.Ref,
 	// A registry serves an exact version only under the tag as it is written.
 	written := ref
 	written.Tag = c.Tags()[0]
-	asWritten, err := registries.Check(ctx, []scan.Image{{Ref: written, Name: written.String()}})
+	asWritten, err := registries.Check(ctx, []scan.Image{{Ref: written, Name: written.String(), Repository: named}})
 	if err != nil {
 		return ref, verify.Finding{}, err
 	}

@@ -47,7 +47,7 @@ func (p *Printer) Verified(v service.Verified, err error) error {
 // missingOf returns the findings that are not OK. It makes what stood in the way of a copy the fix.
 func (p *Printer) missingOf(v service.Verified, findings []verify.Finding) []verify.Finding {
 	for i, f := range findings {
-		if obstacle := v.Obstacles[f.Image]; obstacle != nil && f.Digest == "" {
+		if obstacle := v.Obstacles[f.Subject()]; obstacle != nil && f.Digest == "" {
 			findings[i].Fix = p.Target.Explain(obstacle)
 		}
 	}
@@ -74,11 +74,12 @@ func (p *Printer) printMissing(v service.Verified, missing []verify.Finding) {
 	type key struct {
 		code     verify.Code
 		regions  string
+		named    string
 		obstacle problem.Kind
 	}
 	byCause := func(f verify.Finding) key {
-		k := key{code: f.Code, regions: strings.Join(f.MissingIn, " ")}
-		if obstacle := v.Obstacles[f.Image]; obstacle != nil {
+		k := key{code: f.Code, regions: strings.Join(f.MissingIn, " "), named: f.Repository}
+		if obstacle := v.Obstacles[f.Subject()]; obstacle != nil {
 			k.obstacle = obstacle.Kind()
 		}
 		return k
@@ -101,7 +102,7 @@ func (p *Printer) printMissing(v service.Verified, missing []verify.Finding) {
 
 // printMissingAlike names every image that only has to be added, since that list is the reader's work.
 func (p *Printer) printMissingAlike(group []verify.Finding, copied bool) {
-	images := each(group, func(f verify.Finding) string { return f.Image })
+	images := each(group, func(f verify.Finding) string { return f.Subject() })
 	cause := common(each(group, func(f verify.Finding) string { return f.Problem }))
 	if group[0].Absent() {
 		cause = "not in the mirror"
@@ -116,7 +117,9 @@ func (p *Printer) printMissingAlike(group []verify.Finding, copied bool) {
 		p.printLines(indented("In the way: " + common(each(group, func(f verify.Finding) string { return f.Fix }))))
 		return
 	}
-	p.printLines(indented("To add each: " + strings.ReplaceAll(group[0].Fix, group[0].Image, "IMAGE")))
+	first := group[0]
+	anyImage := strings.NewReplacer(first.Image, "IMAGE", first.Argument(), first.Repository+":TAG")
+	p.printLines(indented("To add each: " + anyImage.Replace(first.Fix)))
 }
 
 // warnOf logs what befell some images, each cause once.

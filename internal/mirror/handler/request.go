@@ -71,7 +71,7 @@ func (in *invocation) requestInRegion(ctx context.Context, cfg *config.MirrorCon
 	if err != nil {
 		return Answer{}, fmt.Errorf("%q %w", req.Image, err)
 	}
-	repo, _, err := cfg.ForRequest(ref)
+	repo, _, err := cfg.ForRequestInto(req.Into, ref)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -77,7 +77,8 @@ func combine(seen []sighting, target problem.Target) Finding {
 		}
 		if home.OK() && s.Digest != home.Digest && !s.Denied() {
 			s.Code = RegionBehind
-			s.Fix = "the region is behind, so run " + target.Command("mirror", s.Image) + "; " + target.Command("status") + " tells the cause"
+			s.Fix = "the region is behind, so run " + target.Command("mirror", s.Argument()) + "; " +
+				target.Command("status") + " tells the cause"
 		}
 		if all.Fix == "" {
 			all.Code, all.Fix = s.Code, s.Fix

@@ -53,6 +53,25 @@ type Finding struct {
 	// MissingIn has the regions that Problem is about.
 	MissingIn []string `json:"missingIn,omitempty"`
 	Code      Code     `json:"code,omitempty"`
+	// Repository is set if the manifests name a copy of the image, which no other can stand in for.
+	Repository string `json:"-"`
+}
+
+// Subject tells a finding from that of the image's other copies.
+func (f Finding) Subject() string {
+	if f.Repository == "" {
+		return f.Image
+	}
+	return f.Image + " in " + f.Repository
+}
+
+// Argument returns what `restock mirror` takes for this copy of the image.
+func (f Finding) Argument() string {
+	ref, err := config.ParseSource(f.Image)
+	if f.Repository == "" || err != nil {
+		return f.Image
+	}
+	return f.Repository + ref.Version()
 }
 
 // A Code says what is wrong with an image, and so what the fix is.
@@ -108,7 +127,7 @@ func (m Mirror) Check(ctx context.Context, images []scan.Image) ([]Finding, erro
 	group.SetLimit(imagesAtOnce)
 	for i, image := range images {
 		group.Go(func() (err error) {
-			findings[i], err = m.check(ctx, image.Ref)
+			findings[i], err = m.check(ctx, image)
 			return err
 		})
 	}
@@ -118,9 +137,10 @@ func (m Mirror) Check(ctx context.Context, images []scan.Image) ([]Finding, erro
 	return findings, nil
 }
 
-func (m Mirror) check(ctx context.Context, ref imageref.Ref) (Finding, error) {
-	target, selected := m.Config.Target(ref)
-	f := Finding{Image: ref.String(), Target: m.Host + "/" + target}
+func (m Mirror) check(ctx context.Context, image scan.Image) (Finding, error) {
+	ref := image.Ref
+	target, selected := m.Config.Within(image.Repository).Target(ref)
+	f := Finding{Image: ref.String(), Target: m.Host + "/" + target, Repository: image.Repository}
 	repo, err := m.Client.Repository(f.Target)
 	if err != nil {
 		return f, err
@@ -129,10 +149,13 @@ func (m Mirror) check(ctx context.Context, ref imageref.Ref) (Finding, error) {
 	f.Digest, err = repo.Resolve(ctx, version)
 
 	denied := errors.Is(err, registry.ErrDenied)
-	requestable := !m.Copying && m.Config.Allows(ref.Repository())
+	requestable := !m.Copying && m.Config.Allows(ref.Repository()) && m.Config.MayRequestInto(f.Repository, ref)
 	absent := fmt.Sprintf("%s has no %s", target, version)
 	addIt := "add " + f.Image + " to mirror.images, or to a file under mirror.lists, and deploy"
-	if m.charts {
+	switch {
+	case f.Repository != "":
+		addIt = "add " + f.Image + " to the entry with `target: " + f.Repository + "`, and deploy"
+	case m.charts:
 		addIt = addChart
 	}
 	switch {
@@ -147,7 +170,7 @@ func (m Mirror) check(ctx context.Context, ref imageref.Ref) (Finding, error) {
 	case f.Digest == "" && requestable:
 		return f.with(NotRequested, absent, requestIt), nil
 	case f.Digest == "" && selected:
-		run := m.Target.Command("mirror", f.Image)
+		run := m.Target.Command("mirror", f.Argument())
 		return f.with(NotCopied, absent, "it is in the configuration, so deploy if it is new, then run "+run), nil
 	case f.Digest == "":
 		return f.with(NotConfigured, absent, addIt), nil
@@ -173,7 +196,7 @@ func (m Mirror) checkPlatforms(ctx context.Context, repo *registry.Repository, f
 			return f, err
 		}
 		if found == "" {
-			return f.with(PartDeleted, "its part "+part+" was deleted", "run "+m.Target.Command("mirror --recheck", f.Image)), nil
+			return f.with(PartDeleted, "its part "+part+" was deleted", "run "+m.Target.Command("mirror --recheck", f.Argument())), nil
 		}
 	}
 	have, err := repo.Platforms(ctx, manifest)
