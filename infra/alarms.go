@@ -47,9 +47,11 @@ func (p *Publisher) addAlarms(j *job) []interfacesawscloudwatch.IAlarmRef {
 		Metric:            p.metric(j, telemetry.FurtherCauses, "Sum", 5*time.Minute),
 		EvaluationPeriods: new(1.0), TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
 	})
+	// A review hides the letters while it retries them, for 15 minutes at most. So only 20 with none end the alarm.
 	// SQS stops reporting on a queue that has been empty and unused for six hours.
 	add("DeadLetterAlarm", deadLetterMeans, awscloudwatch.AlarmProps{
-		Metric: j.deadLetterCount(), EvaluationPeriods: new(1.0), TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
+		Metric: j.deadLetterCount(), EvaluationPeriods: new(4.0), DatapointsToAlarm: new(1.0),
+		TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
 	})
 
 	silence := p.plan.Silence(j.spec)
@@ -71,13 +73,7 @@ func (p *Publisher) causes(j *job) awscloudwatch.IMetric {
 	return p.metric(j, telemetry.Causes, "Maximum", time.Minute)
 }
 
-// deadLetterCount includes the letters that a review hides while it retries them.
+// deadLetterCount is the most letters that were visible in each five minutes.
 func (j *job) deadLetterCount() awscloudwatch.IMetric {
-	return awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
-		Expression: new("visible + hidden"), Label: new("Dead letters"),
-		UsingMetrics: &map[string]awscloudwatch.IMetric{
-			"visible": j.deadLetters.MetricApproximateNumberOfMessagesVisible(nil),
-			"hidden":  j.deadLetters.MetricApproximateNumberOfMessagesNotVisible(nil),
-		},
-	})
+	return j.deadLetters.MetricApproximateNumberOfMessagesVisible(nil)
 }

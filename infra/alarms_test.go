@@ -19,7 +19,8 @@ func TestAlarmsAndNotices(t *testing.T) {
 			Equal(t, "its actions", string(asJSON(alarm.Properties["AlarmActions"])), `[{"Ref":"`+alarmTopic+`"}]`)
 		}
 		for _, job := range [][]resource{alarms[:4], alarms[4:]} {
-			Contains(t, job[0], `"Expression":"visible + hidden"`, "MessagesVisible", "MessagesNotVisible", `"TreatMissingData":"notBreaching"`)
+			Contains(t, job[0], "MessagesVisible", `"Period":300,`, `"EvaluationPeriods":4,`, `"DatapointsToAlarm":1,`,
+				`"Statistic":"Maximum"`, `"TreatMissingData":"notBreaching"`)
 			Contains(t, job[1], `"MetricName":"Causes"`, `"Period":60,`, `"Statistic":"Maximum"`, `"TreatMissingData":"ignore"`)
 			Contains(t, job[0].Properties["AlarmDescription"], "delete it from the queue")
 			Contains(t, job[2], `"MetricName":"FurtherCauses"`, `"Statistic":"Sum"`, `"TreatMissingData":"notBreaching"`)
@@ -41,7 +42,8 @@ func TestAlarmsAndNotices(t *testing.T) {
 		Equal(t, "statements", len(statements), 2)
 		Contains(t, string(asJSON(statements[0])), `"Effect":"Deny"`, "aws:SecureTransport")
 		allow := statements[1].(map[string]any)
-		Equal(t, "the other", []any{allow["Action"], allow["Principal"], allow["Condition"]},
-			[]any{"sns:Publish", map[string]any{"Service": "events.amazonaws.com"}, nil})
+		Equal(t, "the other's action", allow["Action"], any("sns:Publish"))
+		Equal(t, "its principal", string(asJSON(allow["Principal"])), `{"Service":"events.amazonaws.com"}`)
+		Equal(t, "its condition", allow["Condition"], nil)
 	})
 }

@@ -189,15 +189,13 @@ func TestEveryAlarmWatchesSomethingThatIsEmitted(t *testing.T) {
 				Namespace, MetricName string
 				AlarmActions          []any
 				Dimensions            []struct{ Name, Value any }
-				Metrics               []any
 			}](t, resource.Properties)
 			key := alarm.Namespace + " " + alarm.MetricName
 			for _, d := range alarm.Dimensions {
 				key += fmt.Sprintf(" %s=%v", d.Name, d.Value)
 			}
 			// SQS emits the one about dead letters.
-			summed := fmt.Sprint(alarm.Metrics)
-			deadLetters := strings.Count(summed, "Namespace:AWS/SQS") == 2 && strings.Count(summed, "DeadLetters") == 2
+			deadLetters := strings.HasPrefix(key, "AWS/SQS ApproximateNumberOfMessagesVisible ") && strings.Contains(key, "DeadLetters")
 			if !emitted[key] && !deadLetters || len(alarm.AlarmActions) != 1 {
 				t.Errorf("%s watches %s, and tells %v", id, key, alarm.AlarmActions)
 			}

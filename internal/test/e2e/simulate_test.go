@@ -57,7 +57,7 @@ func verdictsOfTheOtherTests(t *testing.T) []verdict {
 	if _, err := os.Stat(file); err != nil {
 		file = filepath.Join(t.TempDir(), "verdicts.json")
 		here := &shell{t, ".", isolated(verdictsVariable + "=" + file)}
-		here.run(Must(os.Executable())(t), "-test.skip", "^Test(Deploy|Release|Real)", "-test.timeout", "15m")
+		here.run(Must(os.Executable())(t), "-test.skip", "^Test(Deploy|TerraformModule|Cluster|Release|Real)", "-test.timeout", "15m")
 	}
 	var all []verdict
 	OK(t, json.Unmarshal(Must(os.ReadFile(file))(t), &all))
