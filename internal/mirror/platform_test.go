@@ -37,7 +37,8 @@ func listing(index v1.ImageIndex, arch string, annotations map[string]string) v1
 // settled checks that a run changes nothing and pulls nothing.
 func (r *rig) settled() {
 	r.T.Helper()
-	Equal(r.T, "the next run, and its pulls", []any{outcomes(r.sync()), r.pulls()}, []any{"v1 skip", int64(0)})
+	Equal(r.T, "the next run", outcomes(r.sync()), "v1 skip")
+	Equal(r.T, "its pulls", r.pulls(), 0)
 }
 
 func TestPlatformPutsItsOwnManifestUnderTheTag(t *testing.T) {
@@ -155,7 +156,8 @@ func TestAPlatformIsBlockedByEitherDigest(t *testing.T) {
 					}
 					r.block(digest)
 					r.sync()
-					Equal(t, "a later run", []any{outcomes(r.sync()), r.pulls()}, []any{"v1 skip blocked", int64(0)})
+					Equal(t, "a later run", outcomes(r.sync()), "v1 skip blocked")
+					Equal(t, "its pulls", r.pulls(), 0)
 					Equal(t, "the tag, and the image", []string{r.to.Pull("app:v1"), r.to.Digest("app@" + armOf(two))}, []string{armOf(one), ""})
 				})
 			})
@@ -169,7 +171,8 @@ func TestAPlatformWaitsForMinAge(t *testing.T) {
 		r.from.Push("app:v1", one)
 		r.sync()
 		r.from.Push("app:v1", two)
-		Equal(t, "the first look", []any{outcomes(r.sync()), r.pulls()}, []any{"v1 skip waiting!", int64(0)})
+		Equal(t, "the first look", outcomes(r.sync()), "v1 skip waiting!")
+		Equal(t, "its pulls", r.pulls(), 0)
 		time.Sleep(3*day + time.Minute)
 		Equal(t, "three days later", []string{outcomes(r.sync()), r.to.Pull("app:v1")}, []string{"v1 move", armOf(two)})
 	})

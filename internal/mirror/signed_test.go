@@ -38,7 +38,8 @@ func TestARollbackGoesOnlyWhereTheSignersAdmit(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		good, bad, last := r.signerAddedLater(t)
 		Contains(t, r.failing(plan.RollBack{Tag: "v1", To: bad})[0].Error, "refused to go back to "+bad, "another key")
-		Equal(t, "after the refusal", []any{r.to.Pull("app:v1"), r.record().Tags["v1"].Held}, []any{last, false})
+		Equal(t, "the tag, after the refusal", r.to.Pull("app:v1"), last)
+		Equal(t, "held", r.record().Tags["v1"].Held, false)
 
 		result := r.sync(plan.RollBack{Tag: "v1"})[0]
 		Equal(t, "requests to upstream", r.pulls()+r.from.Counts()["manifest HEAD"], 0)
@@ -73,7 +74,8 @@ func TestABlockMovesBackOnlyWhereTheSignersAdmit(t *testing.T) {
 		notes := r.block(last).Notes
 		Equal(t, "the tag", r.to.Pull("app:v1"), good)
 		Equal(t, "notes", len(notes), 1)
-		Equal(t, "the note", []any{notes[0].Code, notes[0].Digest}, []any{gc.PassedOver, bad})
+		Equal(t, "the note's code", notes[0].Code, gc.PassedOver)
+		Equal(t, "its digest", notes[0].Digest, bad)
 	})
 }
 
