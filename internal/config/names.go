@@ -12,25 +12,40 @@ import (
 
 // Target returns the repository that ref is mirrored into, or would be if it
 // were listed, and whether some entry is sure to select it.
-// Of two equally likely copies, one with `platform` comes last, since other nodes could not run it.
 func (c *MirrorConfig) Target(ref imageref.Ref) (name string, selected bool) {
-	name, best, bestIsSingle := c.defaultTarget(ref), otherSource, false
+	name, best := c.defaultTarget(ref), candidate{likely: otherSource}
 	ref, source := ref.OrLatest(), ref.Repository()
 	for _, r := range c.Repositories {
 		if r.Source != source {
 			continue
 		}
 		for _, e := range r.Entries {
-			likely, single := e.likelihood(ref), e.Platform != ""
-			if likely > best || likely == best && bestIsSingle && !single {
-				name, best, bestIsSingle = r.Name, likely, single
+			if entry := (candidate{e.likelihood(ref), e.Platform != ""}); entry.beats(best) {
+				name, best = r.Name, entry
 			}
 		}
 	}
-	if best == otherSource && c.isMirrorHost(ref.Host) {
+	if best.likely == otherSource && c.isMirrorHost(ref.Host) {
 		name = ref.Path // it is in our registry already, and is nobody's copy
 	}
-	return name, best == certain
+	return name, best.likely == certain
+}
+
+// A candidate is an entry that a reference may mean.
+type candidate struct {
+	likely likelihood
+	single bool // it has `platform`
+}
+
+// beats prefers an index that may have the tag to a single platform, which other nodes could not run.
+func (c candidate) beats(other candidate) bool {
+	switch {
+	case c.single == other.single:
+		return c.likely > other.likely
+	case c.single:
+		return !other.beats(c)
+	}
+	return c.likely >= min(other.likely, ifAmongNewest)
 }
 
 // NamedCopy returns the configured repository that a written reference names, given its source.

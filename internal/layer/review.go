@@ -27,7 +27,7 @@ func (r Request) subject(layers *config.LayerConfig) string {
 		return causes.Sweep
 	}
 	spec, _ := layers.ForKey(r.Key)
-	return state.LayerKey(cmp.Or(spec.Name, r.Layer))
+	return state.LayerKey(cmp.Or(r.Layer, spec.Name))
 }
 
 // ran reports how a request for one layer has ended. Rec is nil if its record could not be opened.

@@ -61,5 +61,6 @@ func TestRealChartIsBumpedWithNoDeployAndOutlivesItsUpstreams(t *testing.T) {
 		Contains(t, sh.run("cat", "image/index.json"), digest)
 	}
 	code, output := stop(syscall.SIGINT)
-	Contains(t, fmt.Sprint("exit ", code, output), "exit 0", "deleted repository")
+	Equal(t, "the sandbox's exit code", code, 0)
+	Equal(t, "repositories that the destroy kept as the only copy", strings.Count(output, "kept repository"), 3)
 }
