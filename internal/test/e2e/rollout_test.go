@@ -20,8 +20,8 @@ func (m *miniStack) rollout(t *testing.T) {
 		user.write("greeting.zip", string(sample.Python("WORD = '"+word+"'\n")))
 		return user.run("restock", "publish", "greeting", "greeting.zip")
 	}
-	invoke := func() string {
-		user.run("aws", "lambda", "invoke", "--function-name", "greeter", "reply.json")
+	invoke := func(function string) string {
+		user.run("aws", "lambda", "invoke", "--function-name", function, "reply.json")
 		return strings.Trim(user.run("cat", "reply.json"), `"`)
 	}
 	user.write("app.zip", string(sample.Zip(sample.File{Name: "app.py", Body: "import greeting\ndef handle(event, context): return greeting.WORD\n"})))
@@ -29,12 +29,17 @@ func (m *miniStack) rollout(t *testing.T) {
 		"--role", "arn:aws:iam::000000000000:role/greeter", "--zip-file", "fileb://app.zip", "--layers", publish("good"))
 	user.run("aws", "lambda", "wait", "function-active-v2", "--function-name", "greeter")
 
+	user.run("aws", "lambda", "publish-version", "--function-name", "greeter")
+	user.run("aws", "lambda", "create-alias", "--function-name", "greeter", "--name", "live", "--function-version", "1")
+
 	publish("bad")
-	Equal(t, "the reply before a rollout", invoke(), "good")
-	user.run("restock", "rollout", "greeting", "--apply")
-	Equal(t, "the reply after it", invoke(), "bad")
+	Equal(t, "the reply before a rollout", invoke("greeter"), "good")
+	user.run("restock", "rollout", "greeting", "--alias", "live", "--apply")
+	Equal(t, "the reply after it", invoke("greeter"), "bad")
+	Equal(t, "the alias's", invoke("greeter:live"), "bad")
 	Contains(t, user.run("restock", "rollback", "greeting"), "greeter")
-	user.run("restock", "rollout", "greeting", "--apply")
-	Equal(t, "the reply after a rollback and a rollout", invoke(), "good")
+	user.run("restock", "rollout", "greeting", "--alias", "live", "--apply")
+	Equal(t, "the reply after a rollback and a rollout", invoke("greeter"), "good")
+	Equal(t, "the alias's", invoke("greeter:live"), "good")
 	project.run("make", "destroy", config)
 }
