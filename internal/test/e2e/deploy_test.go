@@ -26,7 +26,7 @@ type miniStack struct {
 }
 
 func startMiniStack(t *testing.T) *miniStack {
-	m := &miniStack{host: FreeAddress(t), upstream: New(t).Upstream(false), architecture: strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)}
+	m := &miniStack{host: ReserveAddress(t), upstream: New(t).Upstream(false), architecture: strings.Replace(runtime.GOARCH, "amd64", "x86_64", 1)}
 	_, port, _ := net.SplitHostPort(m.host)
 	m.env = []string{
 		"AWS_ENDPOINT_URL=http://" + m.host, "AWS_ENDPOINT_URL_S3=http://" + m.host, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",

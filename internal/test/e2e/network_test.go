@@ -120,7 +120,7 @@ func TestNetworkErrorsNameTheKey(t *testing.T) {
 		{"no network", "", nil, "name its certificate in mirror.network.caCertificates"},
 		{"no CA", answering(0), nil, "name its certificate in mirror.network.caCertificates"},
 		{"another CA", answering(0), NewPrivateCA(t).Root, "check that mirror.network.caCertificates has the CA"},
-		{"no proxy there", "http://" + FreeAddress(t), ca.Root, "check mirror.network.proxy, and that this runs inside"},
+		{"no proxy there", "http://" + ReserveAddress(t), ca.Root, "check mirror.network.proxy, and that this runs inside"},
 		{"forbidden", answering(403), ca.Root, "403 Forbidden; check that mirror.network.proxy"},
 		{"wants a login", answering(407), ca.Root, "no login, so have mirror.network.proxy"},
 		{"bad gateway", answering(502), ca.Root, "502 Bad Gateway; check that mirror.network.proxy"},

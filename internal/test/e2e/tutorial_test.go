@@ -86,7 +86,7 @@ func runInOneShell(t *testing.T, sh *shell, steps []tutorialStep) []string {
 			script.WriteString(`code=$?; [ $code = 0 ] || echo "[exit $code]"; printf ` + separator + "\n")
 		}
 	}
-	_, port, _ := strings.Cut(FreeAddress(t), ":")
+	_, port, _ := strings.Cut(ReserveAddress(t), ":")
 	var output Buffer
 	t.Cleanup(func() {
 		if done := strings.Count(output.String(), separator); done < len(steps) {

@@ -29,14 +29,14 @@ func StartCluster(t *testing.T) *Cluster {
 		OK(t, os.WriteFile(path, []byte(content), 0o600))
 		return path
 	}
-	store, peer := FreeAddress(t), "http://"+FreeAddress(t)
+	store, peer := ReserveAddress(t), "http://"+ReserveAddress(t)
 	Start(t, exec.Command("etcd", "--data-dir="+filepath.Join(c.dir, "etcd"),
 		"--listen-client-urls=http://"+store, "--advertise-client-urls=http://"+store,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer), store)
 
 	signer := x509.MarshalPKCS1PrivateKey(Must(rsa.GenerateKey(rand.Reader, 2048))(t))
 	key := write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: signer})))
-	token, address := rand.Text(), FreeAddress(t)
+	token, address := rand.Text(), ReserveAddress(t)
 	host, port, err := net.SplitHostPort(address)
 	OK(t, err)
 	Start(t, exec.Command("kube-apiserver", "--etcd-servers=http://"+store, "--cert-dir="+c.dir,

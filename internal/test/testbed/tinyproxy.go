@@ -15,7 +15,7 @@ func Tinyproxy(t TB) (string, *Buffer) {
 	program := toolDir(t, "tinyproxy", "usr/bin/tinyproxy", func(string) *exec.Cmd {
 		return exec.Command("sh", "-c", "apt-get download tinyproxy-bin && dpkg-deb -x tinyproxy-bin_*.deb .")
 	})
-	addr, log := FreeAddress(t), &Buffer{}
+	addr, log := ReserveAddress(t), &Buffer{}
 	host, port, err := net.SplitHostPort(addr)
 	OK(t, err)
 	dir := scratch(t, map[string][]byte{"config": fmt.Appendf(nil, "Listen %s\nPort %s\nLogLevel Connect\n", host, port)})
@@ -30,7 +30,7 @@ func Tinyproxy(t TB) (string, *Buffer) {
 func (r *Registry) WithTLS(ca PrivateCA) string {
 	t := r.w.T
 	t.Helper()
-	addr := FreeAddress(t)
+	addr := ReserveAddress(t)
 	config := strings.NewReplacer(
 		"rootdirectory: data", "rootdirectory: "+filepath.Join(r.process.Dir, "data"),
 		"relativeurls: true", "relativeurls: true, tls: {certificate: tls.crt, key: tls.key}",

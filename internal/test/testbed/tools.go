@@ -3,6 +3,7 @@ package testbed
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -56,11 +57,16 @@ func Tool(t TB, program string) string {
 	})
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
-func FreeAddress(t TB) string {
-	l := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer l.Close()
-	return l.Addr().String()
+// ReserveAddress returns a loopback address that refuses connections until a program is told to listen there.
+// A connection to it stays open until the test ends, so that the kernel gives the port to nobody who asks for any free one.
+func ReserveAddress(t TB) string {
+	t.Helper()
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer listener.Close()
+	client := Must(net.Dial("tcp", listener.Addr().String()))(t)
+	server := Must(listener.Accept())(t)
+	t.Cleanup(func() { OK(t, errors.Join(client.Close(), server.Close())) })
+	return listener.Addr().String()
 }
 
 // Eventually waits for something that another process does.
@@ -126,7 +132,7 @@ func (w *World) Distribution() *Registry {
 	program := toolDir(t, "docker-registry", "usr/bin/docker-registry", func(string) *exec.Cmd {
 		return exec.Command("sh", "-c", "apt-get download docker-registry && dpkg-deb -x docker-registry_*.deb .")
 	})
-	dir, addr := Must(os.MkdirTemp("", "restock-registry-"))(t), FreeAddress(t)
+	dir, addr := Must(os.MkdirTemp("", "restock-registry-"))(t), ReserveAddress(t)
 	t.Cleanup(func() { OK(t, os.RemoveAll(dir)) })
 	OK(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, distributionConfig, addr), 0o644))
 	cmd := exec.Command(program, "serve", "config.yml")
@@ -155,8 +161,8 @@ type Emulated struct {
 // Emulate runs a bootstrap against the sandbox. What it prints goes to w.Output.
 func (w *World) Emulate(bootstrap string, spec worker.Spec, settings worker.Settings) *Emulated {
 	w.T.Helper()
-	e := &Emulated{addr: FreeAddress(w.T), turn: make(chan struct{}, 1)}
-	cmd := exec.Command(Tool(w.T, emulator), "--runtime-interface-emulator-address", e.addr, "--runtime-api-address", FreeAddress(w.T), "--log-level", "error", bootstrap)
+	e := &Emulated{addr: ReserveAddress(w.T), turn: make(chan struct{}, 1)}
+	cmd := exec.Command(Tool(w.T, emulator), "--runtime-interface-emulator-address", e.addr, "--runtime-api-address", ReserveAddress(w.T), "--log-level", "error", bootstrap)
 	cmd.Env = append(w.Environ(spec.Name), "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null", fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", spec.Timeout.Seconds()))
 	for name, value := range settings.Variables() {
 		cmd.Env = append(cmd.Env, name+"="+value)
