@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/restock/restock/internal/base/zipdigest"
+	"github.com/restock/restock/internal/layer/tempzip"
 	"github.com/restock/restock/internal/layer/zipcheck"
 	"github.com/restock/restock/internal/layer/zipdiff"
 	"github.com/restock/restock/internal/state"
@@ -39,7 +41,7 @@ func (c uploadChecker) releaseByETag() *state.Release {
 // provenByETag reports whether the stored zip's ETag shows that it has a release's files.
 // A release takes the ETag of each upload that is called the same, and older rules missed some changes.
 func (c uploadChecker) provenByETag(release *state.Release) bool {
-	return release.ETag == c.zips.upload.etag && zipcheck.IsByCurrentRule(release.Digest)
+	return release.ETag == c.zips.upload.etag && zipdigest.IsByCurrentRule(release.Digest)
 }
 
 // comparesByFiles reports whether an upload with a release's files would be no change.
@@ -52,7 +54,7 @@ func (c uploadChecker) comparesByFiles(release *state.Release) bool {
 // none, it says in a few words how the upload differs from the current one.
 //
 // A digest by an older rule never matches, so without a match the release's own bytes decide.
-func (c uploadChecker) compare(ctx context.Context, zip *tempZip, upload *zipcheck.Result) (same *state.Release, changes string) {
+func (c uploadChecker) compare(ctx context.Context, zip *tempzip.File, upload *zipcheck.Result) (same *state.Release, changes string) {
 	if upload.Digest == "" {
 		return nil, ""
 	}
@@ -75,7 +77,7 @@ func (c uploadChecker) compare(ctx context.Context, zip *tempZip, upload *zipche
 
 // compareWith reports whether an upload has a release's files, and how it differs.
 // It takes an upload for a change if it cannot tell: a needless version is better than a lost one.
-func (c uploadChecker) compareWith(ctx context.Context, release *state.Release, zip *tempZip, upload *zipcheck.Result) (bool, string) {
+func (c uploadChecker) compareWith(ctx context.Context, release *state.Release, zip *tempzip.File, upload *zipcheck.Result) (bool, string) {
 	if release.Digest == upload.Digest {
 		return true, zipcheck.Difference{}.String()
 	}
@@ -94,11 +96,11 @@ func (c uploadChecker) compareWith(ctx context.Context, release *state.Release, 
 }
 
 // summarize names the packages and files that an upload changes. The zip is the bytes to publish.
-func summarize(ctx context.Context, published *zipcheck.Result, zip *tempZip, upload *zipcheck.Result) string {
+func summarize(ctx context.Context, published *zipcheck.Result, zip *tempzip.File, upload *zipcheck.Result) string {
 	ctx, cancel := context.WithTimeout(ctx, compareTimeout)
 	defer cancel()
 	if upload.Has(zipcheck.Repaired) {
-		upload = zipcheck.CheckPublished(zip, zip.size) // only the repaired copy is still open
+		upload = zipcheck.CheckPublished(zip, zip.Size) // only the repaired copy is still open
 	}
 	if upload.Digest == "" {
 		return "the repaired zip could not be compared"
@@ -107,16 +109,16 @@ func summarize(ctx context.Context, published *zipcheck.Result, zip *tempZip, up
 }
 
 // readRelease returns a release's zip, for the caller to close, and what is in it.
-func (c uploadChecker) readRelease(ctx context.Context, release *state.Release) (*tempZip, *zipcheck.Result, error) {
+func (c uploadChecker) readRelease(ctx context.Context, release *state.Release) (*tempzip.File, *zipcheck.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, compareTimeout)
 	defer cancel()
 	zip, err := c.zips.fetchRelease(ctx, release)
 	if err != nil {
 		return nil, nil, err
 	}
-	published := zipcheck.CheckPublished(zip, zip.size)
+	published := zipcheck.CheckPublished(zip, zip.Size)
 	if published.Digest == "" {
-		_ = zip.Close() // it was only read
+		zip.Close()
 		return nil, nil, fmt.Errorf("its zip cannot be read: %v", published.Lines(zipcheck.Refused))
 	}
 	return zip, published, nil

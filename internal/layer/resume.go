@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/restock/restock/internal/base/zipdigest"
 	"github.com/restock/restock/internal/layer/zipcheck"
 	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/state"
@@ -69,7 +70,7 @@ func (c uploadChecker) isOneOf(ctx context.Context, releases []*state.Release) (
 		err = fmt.Errorf("%s stays held, since the stored zip could not be compared with what was rolled back: %w", c.spec.Name, err)
 		return false, problem.WithAdvice(err, "try again, or take it unchecked with %s", problem.Run("resume --force", c.spec.Name))
 	}
-	if !found || zipcheck.IsByCurrentRule(c.current().Digest) {
+	if !found || zipdigest.IsByCurrentRule(c.current().Digest) {
 		return found, nil
 	}
 	// An older digest does not show whether the held release has these files too.
@@ -95,7 +96,7 @@ func (c uploadChecker) mayBeOneOf(ctx context.Context, upload *zipcheck.Result, 
 			return false, err
 		}
 		same := upload.MayBeRezipOf(published, release.Digest)
-		_ = earlier.Close() // it was only read
+		earlier.Close()
 		if same {
 			return true, nil
 		}

@@ -1,7 +1,6 @@
 package layer_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -150,16 +149,7 @@ func TestRetireCanDieAtEveryCall(t *testing.T) {
 		})
 		return requests
 	}
-	requests := attempt(t, fault.Fault{})
-	if requests < 15 {
-		t.Fatalf("a retirement makes %d requests, so the test is not seeing them", requests)
-	}
-	for at := 1; at <= requests; at += Size(1, 4) {
-		for _, kind := range []fault.Kind{fault.Lost, fault.ReplyLost} {
-			m := fault.Fault{At: at, Kind: kind, Dies: true}
-			t.Run(fmt.Sprintf("%+v", m), func(t *testing.T) { attempt(t, m) })
-		}
-	}
+	killAtEveryCall(t, 15, Size(1, 4), attempt)
 }
 
 func TestRetireDeletesAVersionThatLandsLate(t *testing.T) {

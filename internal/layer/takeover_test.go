@@ -225,16 +225,7 @@ func TestARollbackToSomeoneElsesVersionSurvivesAKillAtEveryCall(t *testing.T) {
 		})
 		return requests
 	}
-	requests := attempt(t, fault.Fault{})
-	if requests < 20 {
-		t.Fatalf("the rollback makes %d requests, so the test is not seeing them", requests)
-	}
-	for at := 1; at <= requests; at += Size(1, 5) {
-		for _, kind := range []fault.Kind{fault.Lost, fault.ReplyLost} {
-			m := fault.Fault{At: at, Kind: kind, Dies: true}
-			t.Run(fmt.Sprintf("%+v", m), func(t *testing.T) { attempt(t, m) })
-		}
-	}
+	killAtEveryCall(t, 20, Size(1, 5), attempt)
 }
 
 func TestTheSameETagWithNewSettingsSaysThatTheyArePending(t *testing.T) {

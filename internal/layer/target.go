@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/restock/restock/internal/layer/versions"
@@ -119,14 +118,14 @@ func (f targetFinder) onRecord(ctx context.Context, release *state.Release, numb
 func (f targetFinder) adopt(ctx context.Context, v *lambda.GetLayerVersionOutput) (*state.Release, error) {
 	release := &state.Release{
 		At: versions.Created(v), SHA256: versions.SHA256(v), Settings: versions.Settings(v),
-		Versions: map[string]*state.Version{f.home: {Number: v.Version, ARN: aws.ToString(v.LayerVersionArn)}},
+		Versions: map[string]*state.Version{f.home: versions.ForRecord(v)},
 	}
 	zip, err := f.zips.fetchRelease(ctx, release)
 	if err != nil {
 		return nil, err
 	}
 	defer zip.Close()
-	release.Digest = zipcheck.CheckPublished(zip, zip.size).Digest
+	release.Digest = zipcheck.CheckPublished(zip, zip.Size).Digest
 	if err := f.zips.stage(ctx, f.home, zip); err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func (c uploadChecker) check(ctx context.Context) error {
 	}
 	markChecked()
 	c.rec.Accept(&state.Release{
-		ETag: c.zips.upload.etag, SHA256: zip.sha256(), Digest: checked.Digest, Settings: c.spec.Settings,
+		ETag: c.zips.upload.etag, SHA256: zip.SHA256(), Digest: checked.Digest, Settings: c.spec.Settings,
 		Notes: checked.Lines(zipcheck.Repaired, zipcheck.Warning), Changes: changes, Force: c.force,
 	})
 	if notes := c.current().Notes; notes != nil {

@@ -70,7 +70,7 @@ func (p versionPublisher) publish(ctx context.Context, region string) error {
 		return err
 	}
 	if same != nil {
-		p.rec.Adopt(release, region, same)
+		p.rec.Adopt(release, region, versions.ForRecord(same))
 		return nil
 	}
 	if err := p.zips.ensureStaged(ctx, region, release); err != nil {

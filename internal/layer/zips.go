@@ -2,15 +2,12 @@ package layer
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,6 +15,7 @@ import (
 
 	"github.com/restock/restock/internal/base/awsx"
 	"github.com/restock/restock/internal/base/retry"
+	"github.com/restock/restock/internal/layer/tempzip"
 	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/layer/zipcheck"
 	"github.com/restock/restock/internal/problem"
@@ -67,7 +65,7 @@ func (z *zipStore) findUpload(ctx context.Context, eventKey string) (clashing []
 }
 
 // fetchUpload reads the stored zip.
-func (z *zipStore) fetchUpload(ctx context.Context) (*tempZip, error) {
+func (z *zipStore) fetchUpload(ctx context.Context) (*tempzip.File, error) {
 	out, err := z.s3(z.home).GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &z.bucket, Key: &z.upload.key, IfMatch: new(`"` + z.upload.etag + `"`),
 	})
@@ -77,7 +75,7 @@ func (z *zipStore) fetchUpload(ctx context.Context) (*tempZip, error) {
 	case http.StatusNotFound: // deleted, or in a bucket so new that S3 does not always find it
 		return nil, &retry.Later{Reason: "S3 did not find the zip that it had just shown"}
 	}
-	var zip *tempZip
+	var zip *tempzip.File
 	if err == nil {
 		zip, err = saveBody(out.Body)
 	}
@@ -88,17 +86,17 @@ func (z *zipStore) fetchUpload(ctx context.Context) (*tempZip, error) {
 }
 
 // fetchAndCheck reads the stored zip, once, and returns the bytes to publish.
-func (z *zipStore) fetchAndCheck(ctx context.Context, options zipcheck.Options) (*tempZip, *zipcheck.Result, error) {
+func (z *zipStore) fetchAndCheck(ctx context.Context, options zipcheck.Options) (*tempzip.File, *zipcheck.Result, error) {
 	zip, err := z.fetchUpload(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	checked := zipcheck.Check(zip, zip.size, options)
+	checked := zipcheck.Check(zip, zip.Size, options)
 	if checked.Has(zipcheck.Refused) || !checked.Has(zipcheck.Repaired) {
 		return zip, checked, nil
 	}
 	defer zip.Close()
-	repaired, err := newTempZip(checked.WriteRepaired)
+	repaired, err := tempzip.New(checked.WriteRepaired)
 	return repaired, checked, err
 }
 
@@ -108,14 +106,14 @@ func (z *zipStore) stagedKey(sha256 string) *string {
 
 // stage puts the checked bytes where Lambda will read them. Lambda takes no
 // ETag condition, so it is never pointed at a key that someone may overwrite.
-func (z *zipStore) stage(ctx context.Context, region string, zip *tempZip) error {
+func (z *zipStore) stage(ctx context.Context, region string, zip *tempzip.File) error {
 	if region == z.home {
-		z.rec.AddStaged(zip.sha256())
+		z.rec.AddStaged(zip.SHA256())
 	}
 	work := z.work(region)
 	_, err := work.Client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: z.stagedKey(zip.sha256()),
-		Body: io.NewSectionReader(zip, 0, zip.size), ChecksumSHA256: new(base64.StdEncoding.EncodeToString(zip.sum)),
+		Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: z.stagedKey(zip.SHA256()),
+		Body: io.NewSectionReader(zip, 0, zip.Size), ChecksumSHA256: new(base64.StdEncoding.EncodeToString(zip.Sum)),
 	})
 	if err != nil {
 		return fmt.Errorf("staging the zip in %s: %w", work.Name, err)
@@ -168,15 +166,15 @@ func (z *zipStore) ensureStaged(ctx context.Context, region string, release *sta
 var errNoCopy = errors.New("no copy of the zip")
 
 // fetchRelease gets a release's exact bytes from wherever they are left. It does not check them again.
-func (z *zipStore) fetchRelease(ctx context.Context, release *state.Release) (*tempZip, error) {
+func (z *zipStore) fetchRelease(ctx context.Context, release *state.Release) (*tempzip.File, error) {
 	// Each source returns nil if it does not have the bytes.
-	sources := []func() (*tempZip, error){func() (*tempZip, error) { return z.fetchStaged(ctx, release) }}
+	sources := []func() (*tempzip.File, error){func() (*tempzip.File, error) { return z.fetchStaged(ctx, release) }}
 	for _, from := range slices.Sorted(maps.Keys(release.Versions)) {
-		sources = append(sources, func() (*tempZip, error) { return z.fetchVersion(ctx, from, release.Versions[from]) })
+		sources = append(sources, func() (*tempzip.File, error) { return z.fetchVersion(ctx, from, release.Versions[from]) })
 	}
 	if z.upload.key != "" && z.upload.etag == release.ETag {
-		asUploaded := func() (*tempZip, error) { return z.fetchUpload(ctx) }
-		repaired := func() (*tempZip, error) {
+		asUploaded := func() (*tempzip.File, error) { return z.fetchUpload(ctx) }
+		repaired := func() (*tempzip.File, error) {
 			zip, _, err := z.fetchAndCheck(ctx, zipcheck.Options{WarnOnly: true})
 			return zip, err
 		}
@@ -189,10 +187,10 @@ func (z *zipStore) fetchRelease(ctx context.Context, release *state.Release) (*t
 			errs = append(errs, err)
 			continue
 		}
-		if zip.sha256() == release.SHA256 {
+		if zip.SHA256() == release.SHA256 {
 			return zip, nil
 		}
-		_ = zip.Close() // nothing that is needed is in it
+		zip.Close()
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -204,7 +202,7 @@ func (z *zipStore) fetchRelease(ctx context.Context, release *state.Release) (*t
 		"upload it again and run %s", problem.Run("publish --force", z.spec.Name))
 }
 
-func (z *zipStore) fetchStaged(ctx context.Context, release *state.Release) (*tempZip, error) {
+func (z *zipStore) fetchStaged(ctx context.Context, release *state.Release) (*tempzip.File, error) {
 	work := z.work(z.home)
 	out, err := work.Client.GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &work.Name, ExpectedBucketOwner: &work.Owner, Key: z.stagedKey(release.SHA256),
@@ -218,46 +216,15 @@ func (z *zipStore) fetchStaged(ctx context.Context, release *state.Release) (*te
 	return saveBody(out.Body)
 }
 
-func (z *zipStore) fetchVersion(ctx context.Context, region string, v *state.Version) (*tempZip, error) {
+func (z *zipStore) fetchVersion(ctx context.Context, region string, v *state.Version) (*tempzip.File, error) {
 	out, err := versions.Get(ctx, z.lambda(region), z.spec.Name, v.Number)
 	if out == nil || out.Content == nil {
 		return nil, err
 	}
-	body, err := versions.Download(ctx, z.http, out)
-	if err != nil {
-		return nil, err
-	}
-	return saveBody(body)
+	return versions.FetchZip(ctx, z.http, out)
 }
 
-// A tempZip is a zip on disk. The file has no name, so it goes with the process.
-type tempZip struct {
-	*os.File
-	size int64
-	sum  []byte
-}
-
-func (s *tempZip) sha256() string { return hex.EncodeToString(s.sum) }
-
-func newTempZip(write func(io.Writer) error) (*tempZip, error) {
-	f, err := os.CreateTemp("", "restock-*.zip")
-	if err != nil {
-		return nil, err
-	}
-	h := sha256.New()
-	err = errors.Join(os.Remove(f.Name()), write(io.MultiWriter(f, h)))
-	size, seekErr := f.Seek(0, io.SeekCurrent)
-	if err := errors.Join(err, seekErr); err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return &tempZip{f, size, h.Sum(nil)}, nil
-}
-
-func saveBody(body io.ReadCloser) (*tempZip, error) {
+func saveBody(body io.ReadCloser) (*tempzip.File, error) {
 	defer body.Close()
-	return newTempZip(func(w io.Writer) error {
-		_, err := io.Copy(w, body)
-		return err
-	})
+	return tempzip.Copy(body)
 }

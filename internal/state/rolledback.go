@@ -2,7 +2,8 @@ package state
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/restock/restock/internal/base/zipdigest"
 )
 
 // RolledBack returns the releases that a held layer went back from, or past, unless they have the held content.
@@ -80,8 +81,8 @@ func (l *Layer) clearRolledBack(wanted *Release) {
 }
 
 // sameContent goes by the bytes too: digests may follow different rules, and a zip that restock cannot read has none.
-// A digest with no rule's number before "sha256:" proves nothing, since that rule missed some changes.
 func (r *Release) sameContent(other *Release) bool {
-	trusted := r.Digest != "" && !strings.HasPrefix(r.Digest, "sha256:")
-	return r == other || trusted && r.Digest == other.Digest || r.SHA256 != "" && r.SHA256 == other.SHA256
+	sameFiles := zipdigest.IsByCurrentRule(r.Digest) && r.Digest == other.Digest
+	sameBytes := r.SHA256 != "" && r.SHA256 == other.SHA256
+	return r == other || sameFiles || sameBytes
 }

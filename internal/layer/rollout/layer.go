@@ -35,12 +35,15 @@ type ARN struct {
 	Version                          int64
 }
 
-var arnPattern = regexp.MustCompile(`^arn:(aws[a-z-]*):lambda:([a-z0-9-]+):(\d{12}):layer:([a-zA-Z0-9_-]{1,140})(?::([1-9]\d{0,17}))?$`)
+// maxNameInARN is Lambda's limit. As a count in the pattern, it would slow the start of every command.
+const maxNameInARN = 140
+
+var arnPattern = regexp.MustCompile(`^arn:(aws[a-z-]*):lambda:([a-z0-9-]+):(\d{12}):layer:([a-zA-Z0-9_-]+)(?::([1-9]\d{0,17}))?$`)
 
 // ParseARN reads the ARN of a layer or of a layer version.
 func ParseARN(s string) (ARN, bool) {
 	m := arnPattern.FindStringSubmatch(s)
-	if m == nil {
+	if m == nil || len(m[4]) > maxNameInARN {
 		return ARN{}, false
 	}
 	version, _ := strconv.ParseInt(m[5], 10, 64) // 0 if there is none

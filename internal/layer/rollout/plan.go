@@ -6,12 +6,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/restock/restock/internal/layer/versions"
+	"github.com/restock/restock/internal/layer/zipcheck"
 )
 
 // This file and planalias.go are the whole policy. They make no request and read no clock.
-
-// maxUnzipped is Lambda's limit for a function and all its layers.
-const maxUnzipped = 250 << 20
 
 // configuration is that of $LATEST, or of a published version.
 type configuration = lambda.GetFunctionConfigurationOutput
@@ -108,24 +108,17 @@ func busy(f *configuration) bool {
 
 // unsuited says why the target is not for a platform, if that is so. A version that declares nothing leaves out nothing.
 func (p planner) unsuited(on platform) Reason {
-	if declared := p.version.CompatibleRuntimes; len(declared) > 0 && !slices.Contains(declared, on.runtime) {
-		return Reason{Code: UndeclaredRuntime, Version: p.number, Subject: string(on.runtime), Names: names(declared)}
+	declared, runtime, cpu := versions.Settings(p.version), string(on.runtime), string(on.cpu)
+	if len(declared.Runtimes) > 0 && !slices.Contains(declared.Runtimes, runtime) {
+		return Reason{Code: UndeclaredRuntime, Version: p.number, Subject: runtime, Names: declared.Runtimes}
 	}
-	if declared := p.version.CompatibleArchitectures; len(declared) > 0 && !slices.Contains(declared, on.cpu) {
-		return Reason{Code: UndeclaredCPU, Version: p.number, Subject: string(on.cpu), Names: names(declared)}
+	if len(declared.Architectures) > 0 && !slices.Contains(declared.Architectures, cpu) {
+		return Reason{Code: UndeclaredCPU, Version: p.number, Subject: cpu, Names: declared.Architectures}
 	}
 	if refusal := p.refusals[on]; refusal != "" {
-		return Reason{Code: ZipRefused, Version: p.number, Names: []string{string(on.runtime), string(on.cpu)}, Detail: refusal}
+		return Reason{Code: ZipRefused, Version: p.number, Names: []string{runtime, cpu}, Detail: refusal}
 	}
 	return Reason{}
-}
-
-func names[T ~string](values []T) []string {
-	var words []string
-	for _, value := range values {
-		words = append(words, string(value))
-	}
-	return words
 }
 
 // warning says what may go wrong in replacing the layer. Lambda gives only
@@ -139,7 +132,7 @@ func (p planner) warning(f *configuration) Reason {
 		zipped += p.version.Content.CodeSize
 	}
 	switch {
-	case zipped > maxUnzipped:
+	case zipped > zipcheck.MaxUnzipped:
 		return Reason{Code: ProbablyTooLarge, Size: zipped}
 	case busy(f):
 		return Reason{Code: AfterUpdate}

@@ -98,11 +98,7 @@ func (c *Client) findChoice(ctx context.Context, l Layer, region string) (*lambd
 			return v, err
 		}
 	}
-	found, err := versions.Find(ctx, client, l.Name, l.Choice.SHA256, nil)
-	if found == nil {
-		return nil, err
-	}
-	return versions.Get(ctx, client, l.Name, found.Number)
+	return versions.Find(ctx, client, l.Name, l.Choice.SHA256, nil)
 }
 
 // checkTarget catches a rollback that came during the rollout. Unless a version was chosen, it catches a publish too.

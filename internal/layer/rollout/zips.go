@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/restock/restock/internal/base/memo"
+	"github.com/restock/restock/internal/layer/tempzip"
 	"github.com/restock/restock/internal/layer/versions"
 	"github.com/restock/restock/internal/layer/zipcheck"
 )
@@ -22,7 +23,7 @@ type zipChecker struct {
 
 // A download keeps its error, so that every function does not wait for the same failure.
 type download struct {
-	zip *versions.Zip
+	zip *tempzip.File
 	err error
 }
 

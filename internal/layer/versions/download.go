@@ -7,16 +7,37 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
+	"github.com/restock/restock/internal/layer/tempzip"
 )
 
-// Download opens the zip of a version that Get returned. No error has its link, which is a credential.
-func Download(ctx context.Context, client aws.HTTPClient, v *lambda.GetLayerVersionOutput) (io.ReadCloser, error) {
+// downloadTimeout ends a download that hangs.
+const downloadTimeout = 15 * time.Minute
+
+// FetchZip downloads the zip of a version that Get returned, and checks its hash. The caller closes it.
+func FetchZip(ctx context.Context, client aws.HTTPClient, v *lambda.GetLayerVersionOutput) (*tempzip.File, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
 	arn := aws.ToString(v.LayerVersionArn)
+	zip, err := download(ctx, client, v)
+	if err != nil {
+		return nil, fmt.Errorf("downloading %s: %w", arn, err)
+	}
+	if zip.SHA256() != SHA256(v) {
+		zip.Close()
+		return nil, fmt.Errorf("the download of %s does not have the hash that Lambda gives; try again, and check any proxy", arn)
+	}
+	return zip, nil
+}
+
+// download follows a version's link. No error has the link, which is a credential.
+func download(ctx context.Context, client aws.HTTPClient, v *lambda.GetLayerVersionOutput) (*tempzip.File, error) {
 	if v.Content == nil {
-		return nil, fmt.Errorf("downloading %s: Lambda gave no link", arn)
+		return nil, errors.New("there is no link to its zip")
 	}
 	var resp *http.Response
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, aws.ToString(v.Content.Location), nil)
@@ -27,11 +48,11 @@ func Download(ctx context.Context, client aws.HTTPClient, v *lambda.GetLayerVers
 		err = signed.Err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("downloading %s: %w", arn, err)
+		return nil, err
 	}
+	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
-		return nil, fmt.Errorf("downloading %s: %s", arn, resp.Status)
+		return nil, errors.New(resp.Status)
 	}
-	return resp.Body, nil
+	return tempzip.Copy(io.LimitReader(resp.Body, v.Content.CodeSize))
 }

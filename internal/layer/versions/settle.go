@@ -22,7 +22,7 @@ func Settle(ctx context.Context, client *lambda.Client, layer *state.Layer, regi
 	case err != nil:
 		return nil, err
 	case v != nil:
-		return layer.FinishPublish(region, v), nil
+		return layer.FinishPublish(region, ForRecord(v)), nil
 	case tooLateToLand:
 		layer.CancelPublish(region)
 		return nil, nil

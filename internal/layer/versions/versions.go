@@ -82,7 +82,7 @@ func Deleted(ctx context.Context, client *lambda.Client, layer *state.Layer, lis
 
 // Find returns the newest version in the client's region whose zip has the given SHA-256, in hex, or nil.
 // It reads the versions one by one, since a listing has no hashes. It leaves out those that skip, if given, is true of.
-func Find(ctx context.Context, client *lambda.Client, layer, sha256 string, skip func(number int64) bool) (*state.Version, error) {
+func Find(ctx context.Context, client *lambda.Client, layer, sha256 string, skip func(int64) bool) (*lambda.GetLayerVersionOutput, error) {
 	numbers, err := List(ctx, client, layer)
 	if err != nil {
 		return nil, err
@@ -103,6 +103,11 @@ func SHA256(v *lambda.GetLayerVersionOutput) string {
 		return ""
 	}
 	return hex.EncodeToString(sum)
+}
+
+// ForRecord returns a version that Get returned as a record has it.
+func ForRecord(v *lambda.GetLayerVersionOutput) *state.Version {
+	return &state.Version{Number: v.Version, ARN: aws.ToString(v.LayerVersionArn)}
 }
 
 // Settings returns what a version that Get returned was published with.
@@ -132,14 +137,14 @@ func sortedNames[T ~string](values []T) []string {
 }
 
 // Match returns the first of these versions whose zip has the given SHA-256, or nil.
-func Match(ctx context.Context, client *lambda.Client, layer string, numbers []int64, sha256 string) (*state.Version, error) {
-	for _, number := range numbers {
+func Match(ctx context.Context, client *lambda.Client, layer string, among []int64, sha256 string) (*lambda.GetLayerVersionOutput, error) {
+	for _, number := range among {
 		out, err := Get(ctx, client, layer, number)
 		if err != nil {
 			return nil, err
 		}
 		if sum := SHA256(out); sum != "" && sum == sha256 {
-			return &state.Version{Number: number, ARN: aws.ToString(out.LayerVersionArn)}, nil
+			return out, nil
 		}
 	}
 	return nil, nil

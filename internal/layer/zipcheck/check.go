@@ -12,7 +12,7 @@ import (
 
 // Limits. Past them a zip is refused before any of it is unpacked.
 const (
-	MaxUnzipped = 250 << 20 // Lambda's own
+	MaxUnzipped = 250 << 20 // Lambda's own, for a function and all its layers
 	MaxZipped   = 300 << 20
 	MaxEntries  = 100_000
 )

@@ -6,17 +6,12 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/restock/restock/internal/base/zipdigest"
 	"github.com/restock/restock/internal/layer/zipcheck/pyc"
 )
 
-// digestPrefix numbers the rule, so that a digest by one rule never equals a digest by another.
-const digestPrefix = "v2:"
-
 // WithoutRule returns a digest in the usual form, sha256:HEX, for showing it.
-func WithoutRule(digest string) string { return strings.TrimPrefix(digest, digestPrefix) }
-
-// IsByCurrentRule reports whether a stored digest was made as Check makes one now.
-func IsByCurrentRule(digest string) bool { return strings.HasPrefix(digest, digestPrefix) }
+func WithoutRule(digest string) string { return strings.TrimPrefix(digest, zipdigest.Prefix) }
 
 // A fingerprint is all that counts of an entry, besides its path.
 type fingerprint struct {
@@ -36,6 +31,7 @@ const (
 )
 
 // digest hashes the content. It covers each flaw that stays unrepaired, so that the zip which fixes one counts as a change.
+// A new way to hash takes a new zipdigest.Prefix.
 func (r *Result) digest() string {
 	h := sha256.New()
 	for _, e := range r.entries {
@@ -47,7 +43,7 @@ func (r *Result) digest() string {
 	for _, left := range r.unrepaired {
 		fmt.Fprintf(h, "! %s %d:%s\n", left.code, len(left.path), left.path)
 	}
-	return fmt.Sprintf("%ssha256:%x", digestPrefix, h.Sum(nil))
+	return fmt.Sprintf("%ssha256:%x", zipdigest.Prefix, h.Sum(nil))
 }
 
 func (f fingerprint) line(path string) string {

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/restock/restock/internal/base/zipdigest"
 )
 
 // IsRezipOf reports whether this upload is the one that a zip was published
@@ -19,7 +21,7 @@ func (r *Result) IsRezipOf(published *Result, storedDigest string) bool {
 // were numbered, a repair dropped empty folders, so its zip does not show which the upload had.
 func (r *Result) MayBeRezipOf(published *Result, storedDigest string) bool {
 	d := Compare(published, r)
-	if !IsByCurrentRule(storedDigest) && r.Has(Repaired) && len(published.emptyFolders) == 0 {
+	if !zipdigest.IsByCurrentRule(storedDigest) && r.Has(Repaired) && len(published.emptyFolders) == 0 {
 		d.Changes = slices.DeleteFunc(d.Changes, func(c Change) bool { return c.How == Added && strings.HasSuffix(c.Path, "/") })
 	}
 	return r.explains(d, published, storedDigest)
@@ -31,7 +33,7 @@ func (r *Result) MayHaveHad(storedDigest string) bool { return storedDigest == r
 
 // explains reports whether all of a difference comes from repairs that are newer than the published zip.
 func (r *Result) explains(d Difference, published *Result, storedDigest string) bool {
-	if IsByCurrentRule(storedDigest) || published.MayHaveHad(storedDigest) {
+	if zipdigest.IsByCurrentRule(storedDigest) || published.MayHaveHad(storedDigest) {
 		return d.Empty() // it was published under today's repairs, so a flaw in it was left by choice
 	}
 	for _, c := range d.Changes {
