@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -126,10 +125,10 @@ func (a archiveReader) open(src io.ReaderAt, size int64) *zip.Reader {
 const macOSFolder = "__MACOSX"
 
 var (
-	drive = regexp.MustCompile(`^[A-Za-z]:/`)
+	drive = lazy(`^[A-Za-z]:/`)
 	// junkPattern matches what a desktop or Git leaves in a folder. Elsewhere
 	// than in extensions/, most of that does no harm and counts as content.
-	junkPattern = regexp.MustCompile(`(^|/)\.DS_Store$|^extensions/(\._[^/]*|\.gitkeep|\.keep|\.gitignore|Thumbs\.db|desktop\.ini)$`)
+	junkPattern = lazy(`(^|/)\.DS_Store$|^extensions/(\._[^/]*|\.gitkeep|\.keep|\.gitignore|Thumbs\.db|desktop\.ini)$`)
 )
 
 // list fills the entries from the table of contents, and returns the folders.
@@ -214,7 +213,7 @@ func (a archiveReader) checkOverlap() {
 
 // checkTree refuses entries that would overwrite one another.
 func (a archiveReader) checkTree() {
-	byPath := make(map[string]*entry, len(a.entries))
+	byPath := make(pathIndex, len(a.entries))
 	a.entries = slices.DeleteFunc(a.entries, func(e *entry) bool {
 		duplicate := byPath[e.path]
 		switch {
@@ -230,15 +229,9 @@ func (a archiveReader) checkTree() {
 	})
 	a.Files = len(a.entries)
 	for _, e := range a.entries {
-		for i := range len(e.path) {
-			if e.path[i] != '/' {
-				continue
-			}
-			if parent := byPath[e.path[:i]]; parent != nil {
-				a.add(Refused, codeEscapes, e.path,
-					fmt.Sprintf("it would be written through %q, which is a link or a file", parent.path), "store it under its real path")
-				break
-			}
+		if parent := byPath.inTheWayOf(e.path); parent != nil {
+			a.add(Refused, codeEscapes, e.path,
+				fmt.Sprintf("it would be written through %q, which is a link or a file", parent.path), "store it under its real path")
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +57,7 @@ var versionMarks = []versionMark{{
 }}
 
 // versionFolder matches what differs between the paths of one file's builds for several versions.
-var versionFolder = regexp.MustCompile(`/(net)?\d+\.\d+(\.0)?(-static)?/`)
+var versionFolder = lazy(`/(net)?\d+\.\d+(\.0)?(-static)?/`)
 
 // checkVersionMarks finds files that record another version than a declared runtime's.
 func (c nativeChecker) checkVersionMarks(objects []*object) {
@@ -80,7 +79,7 @@ func (c nativeChecker) checkVersionMarks(objects []*object) {
 		for _, e := range c.entries {
 			if !e.isLink() && mark.covers(e.path) {
 				if m := mark.read(reader, e); m.newest != 0 {
-					key := versionFolder.ReplaceAllString(e.path, "/")
+					key := versionFolder().ReplaceAllString(e.path, "/")
 					marks[e], builds[key] = m, append(builds[key], e)
 				}
 			}
@@ -138,8 +137,8 @@ func (m versionMark) name(number int) string {
 
 // searches reports whether a file is outside the folders that are for the language's other versions.
 func (r runtime) searches(file string) bool {
-	return !slices.ContainsFunc(languages, func(f language) bool {
-		only := f.versionOf(file)
+	return !slices.ContainsFunc(languages, func(lang language) bool {
+		only := lang.versionOf(file)
 		return only != "" && only != r.version
 	})
 }

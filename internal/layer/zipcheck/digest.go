@@ -3,7 +3,6 @@ package zipcheck
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/restock/restock/internal/base/zipdigest"
@@ -94,7 +93,7 @@ func (e *entry) byBytes() fingerprint {
 }
 
 // cachePath captures the folder and the module of a/__pycache__/b.cpython-313.opt-1.pyc.
-var cachePath = regexp.MustCompile(`^(.*/)?__pycache__/([^/]+?)\.[^./]+(?:\.opt-\w+)?\.pyc$`)
+var cachePath = lazy(`^(.*/)?__pycache__/([^/]+?)\.[^./]+(?:\.opt-\w+)?\.pyc$`)
 
 // cachedSource returns the file in the zip that Python checks this bytecode against, or nil.
 func (t fileTree) cachedSource(e *entry) *entry {

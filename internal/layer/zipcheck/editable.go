@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -63,7 +62,7 @@ func (p pointer) references(file, text string) []reference {
 
 // outsideLayers matches what a function may have besides its layers: its own code, the runtime and a file system.
 // A single letter under /mnt is a Windows drive.
-var outsideLayers = regexp.MustCompile(`^/(var/(task|runtime|lang)|mnt/[^/]{2,})(/|$)`)
+var outsideLayers = lazy(`^/(var/(task|runtime|lang)|mnt/[^/]{2,})(/|$)`)
 
 // mayHave reports whether a path, relative to a folder of the layer, is in the layer or is the function's to provide.
 func (c layoutChecker) mayHave(folder, target string) bool {
@@ -78,21 +77,8 @@ func (c layoutChecker) mayHave(folder, target string) bool {
 	return !c.leadsToNothing(place) // a link that leads out has a finding of its own
 }
 
-// text returns a small text file without a BOM and with LF line ends. It is empty for any other file.
-func (e *entry) text() string {
-	const maxText = 1 << 20
-	if e.file.UncompressedSize64 > maxText {
-		return ""
-	}
-	text := string(e.content(maxText))
-	if strings.ContainsRune(text, 0) {
-		return "" // PyTorch's models are named .pth too
-	}
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-}
-
 // leavesItsFolder matches the lines of a .pth file that are paths to elsewhere. Others are comments, code or subfolders.
-var leavesItsFolder = regexp.MustCompile(`^([/\\]|\.\.[/\\]|[A-Za-z]:[/\\])`)
+var leavesItsFolder = lazy(`^([/\\]|\.\.[/\\]|[A-Za-z]:[/\\])`)
 
 // pathLines reads a .pth or an .egg-link file.
 func pathLines(text string) []reference {
@@ -107,11 +93,11 @@ func pathLines(text string) []reference {
 
 // matching returns a reader that finds references by a pattern's groups, path and name.
 func matching(pattern string) func(string) []reference {
-	compiled := regexp.MustCompile(pattern)
+	compiled := lazy(pattern)
 	return func(text string) []reference {
 		var refs []reference
-		for _, match := range compiled.FindAllStringSubmatchIndex(text, -1) {
-			group := func(name string) string { return string(compiled.ExpandString(nil, name, text, match)) }
+		for _, match := range compiled().FindAllStringSubmatchIndex(text, -1) {
+			group := func(name string) string { return string(compiled().ExpandString(nil, name, text, match)) }
 			refs = append(refs, reference{name: group("$name"), path: group("$path")})
 		}
 		return refs
@@ -136,7 +122,7 @@ func editableURL(text string) []reference {
 	return []reference{{path: folder.Path}}
 }
 
-var localVersion = regexp.MustCompile(`^(?:file:|link:|portal:)(.+)|^(workspace:.*|\.{0,2}/.+)`)
+var localVersion = lazy(`^(?:file:|link:|portal:)(.+)|^(workspace:.*|\.{0,2}/.+)`)
 
 // localDependencies reads the layer's own package.json.
 func localDependencies(text string) []reference {

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -24,11 +23,11 @@ const (
 var (
 	errMalformed = errors.New("malformed ELF")
 	// A file of debugging symbols keeps its library's headers, without the segments.
-	debugSymbols = regexp.MustCompile(`\.(debug|dbg)(/|$)`)
+	debugSymbols = lazy(`\.(debug|dbg)(/|$)`)
 	// An addon built on V8 exports its ABI. One built on Node-API suits any.
-	addonEntry = regexp.MustCompile(`node_register_module_v(\d{1,4})\x00`)
+	addonEntry = lazy(`node_register_module_v(\d{1,4})\x00`)
 	// An addon that registers itself as it loads tells its ABI only by its path.
-	addonPath = regexp.MustCompile(`(?:node-v|node\.abi)(\d{2,4})\b`)
+	addonPath = lazy(`(?:node-v|node\.abi)(\d{2,4})\b`)
 )
 
 // linkage is what an ELF file asks of the dynamic loader.
@@ -254,9 +253,9 @@ func (x *elfReader) nodeABI(path string) int {
 	if bytes.Contains(names, []byte("napi_register_module_v")) {
 		return 0
 	}
-	match := addonEntry.FindSubmatch(names)
+	match := addonEntry().FindSubmatch(names)
 	if match == nil && bytes.Contains(names, []byte("node_module_register\x00")) {
-		match = addonPath.FindSubmatch([]byte(path))
+		match = addonPath().FindSubmatch([]byte(path))
 	}
 	if match == nil {
 		return 0

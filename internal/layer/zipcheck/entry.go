@@ -30,8 +30,26 @@ func (e *entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
 
 // content unpacks up to limit bytes of the entry again. It is for the few small
 // files that a check must look into, and which have been read without error.
-func (e *entry) content(limit int64) []byte {
-	src, err := e.file.Open()
+func (e *entry) content(limit int64) []byte { return unpack(e.file, limit) }
+
+// maxText is the largest file that is read as text.
+const maxText = 1 << 20
+
+// text returns a small text file without a BOM and with LF line ends. It is empty for any other file.
+func (e *entry) text() string {
+	if e.file.UncompressedSize64 > maxText {
+		return ""
+	}
+	text := string(e.content(maxText))
+	if strings.ContainsRune(text, 0) {
+		return "" // PyTorch's models are named .pth too
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+}
+
+// unpack returns up to limit bytes of a file, or as many as can be read.
+func unpack(file *zip.File, limit int64) []byte {
+	src, err := file.Open()
 	if err != nil {
 		return nil
 	}

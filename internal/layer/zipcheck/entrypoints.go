@@ -3,7 +3,6 @@ package zipcheck
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,8 +23,8 @@ func (e *entry) isTool() bool { return path.Dir(e.path) == "bin" && e.format != 
 
 var (
 	// moduleOrLibrary matches files that are loaded, even if they could also be run.
-	moduleOrLibrary = regexp.MustCompile(`^(python|nodejs|ruby)/.*\.(py|[cm]?js|rb)$|\.(so(\.\d+)*|node|dylib|pyd|dll)$`)
-	languageFolder  = regexp.MustCompile(`^(python|nodejs|java|ruby)/|(^|/)(node_modules|site-packages)/`)
+	moduleOrLibrary = lazy(`^(python|nodejs|ruby)/.*\.(py|[cm]?js|rb)$|\.(so(\.\d+)*|node|dylib|pyd|dll)$`)
+	languageFolder  = lazy(`^(python|nodejs|java|ruby)/|(^|/)(node_modules|site-packages)/`)
 )
 
 // isRunnable reports whether the entry is a script or a program for Linux.
@@ -78,9 +77,9 @@ func (opts Options) declaresCustomRuntime() bool {
 }
 
 var (
-	nestedEntryPoint = regexp.MustCompile(`^([^/]+/){1,3}(bootstrap|extensions/[^/]+)$`)
+	nestedEntryPoint = lazy(`^([^/]+/){1,3}(bootstrap|extensions/[^/]+)$`)
 	// In a folder that Lambda has a use for, anything deeper than these is a package's own.
-	ownedExtension = regexp.MustCompile(`^((bin|python|nodejs|java|ruby)/extensions|extensions(/[^/]+){1,2})/[^/]+$`)
+	ownedExtension = lazy(`^((bin|python|nodejs|java|ruby)/extensions|extensions(/[^/]+){1,2})/[^/]+$`)
 )
 
 // checkOwnedEntryPoints finds an extension or a runtime that is a folder too deep in one of Lambda's folders.

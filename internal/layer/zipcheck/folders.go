@@ -9,13 +9,14 @@ import (
 // findEmptyFolders returns the folders that exist once the zip is unpacked and that no other path implies.
 // Each ends in a slash, and they are sorted. Junk is no content, but the folder that holds it exists.
 func (a archiveReader) findEmptyFolders(folders []*entry) []string {
-	files := make(map[string]bool, len(a.entries))
+	files := make(pathIndex, len(a.entries))
 	for _, e := range a.entries {
-		files[e.path] = true
+		files[e.path] = e
 	}
 	var named []string
 	add := func(folder string) {
-		if folder != "." && folder != "/" && !isAtOrUnder(folder, files) {
+		// A repair must not write through a file or a link.
+		if folder != "." && folder != "/" && files.inTheWayOf(folder+"/") == nil {
 			named = append(named, folder+"/")
 		}
 	}
@@ -41,14 +42,17 @@ func (a archiveReader) findEmptyFolders(folders []*entry) []string {
 	return empty
 }
 
-// isAtOrUnder reports whether a file or link is in a folder's way. A repair must not write through one.
-func isAtOrUnder(folder string, files map[string]bool) bool {
-	for i := range len(folder) {
-		if folder[i] == '/' && files[folder[:i]] {
-			return true
+// A pathIndex has files and links by their paths.
+type pathIndex map[string]*entry
+
+// inTheWayOf returns the file or link that is where a path needs a folder, or nil.
+func (index pathIndex) inTheWayOf(name string) *entry {
+	for i := range len(name) {
+		if name[i] == '/' && index[name[:i]] != nil {
+			return index[name[:i]]
 		}
 	}
-	return files[folder]
+	return nil
 }
 
 // hasFolder reports whether a folder, which ends in a slash, exists once the zip is unpacked.

@@ -2,14 +2,13 @@ package zipcheck
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 // importablePath captures the folder that Python searches, and a module's path below it.
-var importablePath = regexp.MustCompile(`^(python/lib/python[\d.]+/site-packages|python)/([\pL\d_/]+)$`)
+var importablePath = lazy(`^(python/lib/python[\d.]+/site-packages|python)/([\pL\d_/]+)$`)
 
 // A pythonModule is the files that an import of one name can load.
 type pythonModule struct {
@@ -31,7 +30,7 @@ type importGraph struct {
 }
 
 // sureToImport reports whether a package cannot be used without this extension or bytecode.
-// Pillow, lxml and cffi import without theirs, so they get only a warning, although they do not work.
+// An import in a function is never sure, so cffi gets only a warning, although it does not work.
 // It reads source files, so ask only when there is a finding to make.
 func (s *sourceReader) sureToImport(e *entry) bool {
 	name := moduleName(e.path)
@@ -78,6 +77,11 @@ func newImportGraph(entries fileTree) *importGraph {
 			g.reach(name, reader)
 		}
 	}
+	for _, pkg := range g.packagesInDoubt() {
+		for _, name := range g.mainModules(pkg, reader) {
+			g.reach(name, reader)
+		}
+	}
 	g.lone = g.loneModules()
 	return g
 }
@@ -114,11 +118,8 @@ func (g *importGraph) reach(name string, reader *sourceReader) {
 	if module.source == nil {
 		return
 	}
-	source, _ := reader.readSource(module.source)
-	for _, statement := range parseImports(string(source)) {
-		if len(statement.from) > maxModulePath {
-			continue
-		}
+	statements, _ := reader.readStatements(module.source)
+	for _, statement := range statements {
 		base, sure := statement.base(module.site, folder), statement.sure()
 		if sure && statement.from != "" {
 			g.reach(base, reader)
@@ -133,6 +134,12 @@ func (g *importGraph) reach(name string, reader *sourceReader) {
 			}
 		}
 	}
+}
+
+// readStatements returns a source file's imports, unless reading it would pass a limit.
+func (s *sourceReader) readStatements(e *entry) (statements []importStatement, ok bool) {
+	source, ok := s.readSource(e)
+	return slices.DeleteFunc(parseImports(source), func(statement importStatement) bool { return len(statement.from) > maxModulePath }), ok
 }
 
 // loneModules returns the compiled modules that are all of their package, as ujson is.
@@ -174,7 +181,7 @@ func (g *importGraph) wordsInSource() func(word string) bool {
 		if !ok {
 			return func(string) bool { return true }
 		}
-		for word := range strings.FieldsFuncSeq(string(source), endsWord) {
+		for word := range strings.FieldsFuncSeq(source, endsWord) {
 			if _, wanted := found[word]; wanted {
 				found[strings.Clone(word)] = true
 			}

@@ -2,13 +2,12 @@ package zipcheck
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 // projectFile matches what lies beside a manifest, and is not for the function.
-var projectFile = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|[^/]*[.-]lock(\.json|\.yaml)?|readme[^/]*|licen[cs]e[^/]*|makefile|dockerfile)$`)
+var projectFile = lazy(`(?i)(^|/)(\.[^/]+|[^/]*[.-]lock(\.json|\.yaml)?|readme[^/]*|licen[cs]e[^/]*|makefile|dockerfile)$`)
 
 // checkInstalled finds a zip that has an installer's input, and not its output.
 func (c layoutChecker) checkInstalled() {
@@ -28,7 +27,7 @@ func (c layoutChecker) checkInstalled() {
 }
 
 // inNPMPackage matches an installed package, or a link in its place.
-var inNPMPackage = regexp.MustCompile(`(^|/)node_modules(/[^./]|/\.pnpm/.+/|$)`)
+var inNPMPackage = lazy(`(^|/)node_modules(/[^./]|/\.pnpm/.+/|$)`)
 
 // onlyInputs returns a manifest or a download, and its installer, if the layer has nothing of use besides such files.
 func (t fileTree) onlyInputs() (first *entry, tool installer) {
@@ -48,12 +47,12 @@ func (t fileTree) onlyInputs() (first *entry, tool installer) {
 }
 
 // versionedArchive matches what may be a package's source or may be data. It is no sign of an install, nor of a lack of one.
-var versionedArchive = regexp.MustCompile(`-\d+\.[^/-]+\.(tar\.gz|tgz)$`)
+var versionedArchive = lazy(`-\d+\.[^/-]+\.(tar\.gz|tgz)$`)
 
 // isInput reports whether a file can be there before anything is installed.
 func (i installer) isInput(file string) bool {
 	return i.manifests.MatchString(path.Base(file)) ||
-		matches(i.scaffolding, file) || matches(i.archives, file) || matches(i.looseArchives, file)
+		i.scaffolding.MatchString(file) || i.archives.MatchString(file) || i.looseArchives.MatchString(file)
 }
 
 // checkLooseArchives finds packages that were downloaded beside others, and not installed.

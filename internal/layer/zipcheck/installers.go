@@ -13,17 +13,17 @@ import (
 // An installer is a family of tools that install packages in the same way. Its patterns match whole paths in a layer.
 type installer struct {
 	// manifests match the base names of what it is told to install: lists, lock files and settings.
-	manifests *regexp.Regexp
+	manifests lazyRegexp
 	// scaffolding matches what it writes even if it installs nothing.
-	scaffolding *regexp.Regexp
+	scaffolding lazyRegexp
 	// archives match packages as it downloads them. A name that data could also have is in looseArchives alone.
-	archives *regexp.Regexp
+	archives lazyRegexp
 	// looseArchives match those that lie in the place of an installed package, and capture its name.
-	looseArchives *regexp.Regexp
+	looseArchives lazyRegexp
 	// code and records capture the name of a package, from its code and from the record that it was installed.
-	code, records *regexp.Regexp
+	code, records lazyRegexp
 	// notes match its logs and state. They differ between two installs of the same thing, and no runtime reads them.
-	notes *regexp.Regexp
+	notes lazyRegexp
 	// pointers are the files by which it refers to code instead of copying it.
 	pointers []pointer
 	// install and copyIn say how to install into a layer, and how to have it copy a local package.
@@ -32,7 +32,7 @@ type installer struct {
 
 // A pointer is a kind of file that holds paths of code.
 type pointer struct {
-	file *regexp.Regexp // may capture the name of the package
+	file lazyRegexp // may capture the name of the package
 	read func(text string) []reference
 }
 
@@ -53,7 +53,7 @@ var installers = []installer{{
 	manifests: oneOf(`.*requirements.*\.(txt|in)`, `constraints.*\.txt`, `(pyproject|poetry|uv|pdm|pixi|pylock(\..+)?)\.toml`,
 		`setup\.(py|cfg)`, `Pipfile(\.lock)?`, `(uv|poetry|pdm|pixi|requirements.*)\.lock`),
 	scaffolding: anyOf(`^`+sitePackages+`(\.lock|_virtualenv\.(py|pth))$`, `(^|/)requirements/[^/]+\.(txt|in)$`),
-	archives:    anyOf(`\.whl$`),
+	archives:    lazy(`\.whl$`),
 	looseArchives: anyOf(`^(?:` + sitePackages + `(?:` + downloadedTo + `)?|` + downloadedTo + `)` +
 		`([^/]+?)-\d+\.(?:[^/]+\.whl|[^/-]+\.tar\.gz)$`),
 	code:    anyOf(`^` + sitePackages + `([^/]+?)(?:/__init__)?\.pyc?$`),
@@ -76,24 +76,24 @@ var installers = []installer{{
 		`yarn\.lock`, `bun\.lockb?`, `bunfig\.toml`),
 	scaffolding: anyOf(`(^|/)node_modules/(\.[^/]+|\.pnpm/lock\.yaml)$`,
 		`(^|/)\.yarn/(install-state\.gz|releases/[^/]+)$`),
-	looseArchives: anyOf(`^nodejs/(?:node_modules/)?([^/]+?)-\d+\.\d+\.\d+[^/]*\.tgz$`),
-	code:          anyOf(`^nodejs/(?:node\d+/)?node_modules/((?:@[^/]+/)?[^/]+)`),
+	looseArchives: lazy(`^nodejs/(?:node_modules/)?([^/]+?)-\d+\.\d+\.\d+[^/]*\.tgz$`),
+	code:          lazy(`^nodejs/(?:node\d+/)?node_modules/((?:@[^/]+/)?[^/]+)`),
 	notes: anyOf(`(^|/)node_modules/\.(modules\.yaml|pnpm-workspace-state(-v1)?\.json)$`,
 		`(^|/)`+npmPackage+`build/(Makefile|config\.gypi|(.+/)?[^/]+\.(Makefile|target\.mk)|(Release|Debug)/\.deps/.+\.d)$`),
-	pointers: []pointer{{anyOf(`^nodejs/(?:node\d+/)?package\.json$`), localDependencies}},
+	pointers: []pointer{{lazy(`^nodejs/(?:node\d+/)?package\.json$`), localDependencies}},
 	install:  "install them in nodejs/ with `npm install`",
 	copyIn:   "install it with `npm install --install-links`, or `pnpm deploy`",
 }, {
 	// RubyGems and Bundler. Seen in installs by Bundler 2.5, with and without --standalone.
 	manifests:   oneOf(`Gemfile(\.lock)?`, `gems\.(rb|locked)`),
-	scaffolding: anyOf(`(^|/)\.bundle/config$`),
-	archives:    anyOf(`\.gem$`),
-	code:        anyOf(`^ruby/(?:lib/([^/]+)\.rb$|gems/[^/]+/gems/([^/]+?)-\d[^/]*/)`),
+	scaffolding: lazy(`(^|/)\.bundle/config$`),
+	archives:    lazy(`\.gem$`),
+	code:        lazy(`^ruby/(?:lib/([^/]+)\.rb$|gems/[^/]+/gems/([^/]+?)-\d[^/]*/)`),
 	notes: anyOf(gemHome+`(bundler/gems/)?extensions/[^/]+/[^/]+/[^/]+/(gem_make\.out|mkmf\.log)$`,
 		gemHome+`(bundler/)?gems/[^/]+/ext/(.+/)?mkmf\.log$`),
 	pointers: []pointer{
 		{
-			anyOf(`^(?:ruby/(?:lib/|gems/)?)?(?:Gemfile\.lock|gems\.locked)$`),
+			lazy(`^(?:ruby/(?:lib/|gems/)?)?(?:Gemfile\.lock|gems\.locked)$`),
 			matching(`(?m)^PATH\n  remote: (?P<path>.+)\n(?:  \S.*\n)*    (?P<name>\S+)`),
 		},
 		{standaloneLoader, matching(`(?m)^\$:\.unshift \S*"(?:#\{__dir__\}/)?(?P<path>[^"#]*?(?P<name>[^/"#]+)/lib)"`)},
@@ -114,13 +114,13 @@ var installers = []installer{{
 
 // How an npm package builds or fetches its addon. npm's "scripts" manual gives the default for a binding.gyp.
 var (
-	addonBuilder = regexp.MustCompile(`\b(node-gyp|prebuild-install|node-pre-gyp|cmake-js|pkg-prebuilds-verify)\b`)
+	addonBuilder = lazy(`\b(node-gyp|prebuild-install|node-pre-gyp|cmake-js|pkg-prebuilds-verify)\b`)
 	// A platform package holds one build of another package, as @esbuild/linux-x64 does.
-	platformPackage = regexp.MustCompile(`[-/](linux(musl)?|darwin|win32|windows|freebsd|android|wasm32)(-|$)`)
+	platformPackage = lazy(`[-/](linux(musl)?|darwin|win32|windows|freebsd|android|wasm32)(-|$)`)
 	// linuxPackage matches the platform packages that Lambda can load, by architecture.
-	linuxPackage = map[string]*regexp.Regexp{
-		"x86_64": regexp.MustCompile(`[-/]linux-(x64|64)(-gnu|-glibc)?$`),
-		"arm64":  regexp.MustCompile(`[-/]linux-arm64(-gnu|-glibc)?$`),
+	linuxPackage = map[string]lazyRegexp{
+		"x86_64": lazy(`[-/]linux-(x64|64)(-gnu|-glibc)?$`),
+		"arm64":  lazy(`[-/]linux-arm64(-gnu|-glibc)?$`),
 	}
 	npmCPU = map[string]string{"x86_64": "x64", "arm64": "arm64"}
 )
@@ -133,29 +133,18 @@ const (
 
 // How RubyGems records a gem's extension. It ignores a gem that declares one and lacks the marker (Gem::BasicSpecification).
 var (
-	gemSpec           = regexp.MustCompile(`^(ruby/gems/[^/]+/)specifications/([^/]+)\.gemspec$`)
-	declaresExtension = regexp.MustCompile(`(?m)^\s*s\.extensions = \["`)
-	gemBuildFile      = regexp.MustCompile(`^(ruby/gems/[^/]+/)extensions/[^/]+/[^/]+/([^/]+)/(gem_make\.out|gem\.build_complete)$`)
+	gemSpec           = lazy(`^(ruby/gems/[^/]+/)specifications/([^/]+)\.gemspec$`)
+	declaresExtension = lazy(`(?m)^\s*s\.extensions = \["`)
+	gemBuildFile      = lazy(`^(ruby/gems/[^/]+/)extensions/[^/]+/[^/]+/([^/]+)/(gem_make\.out|gem\.build_complete)$`)
 )
 
 const gemBuiltMarker = "gem.build_complete"
 
 // standaloneLoader is what `bundle install --standalone` writes. It adds each gem to the load path.
-var standaloneLoader = regexp.MustCompile(`^ruby/(?:[^/]+/){0,3}bundler/setup\.rb$`)
+var standaloneLoader = lazy(`^ruby/(?:[^/]+/){0,3}bundler/setup\.rb$`)
 
 // installedAtRoot matches the signs that packages, or a venv, were installed at the top of the zip.
-var installedAtRoot = regexp.MustCompile(`^([^/]+\.dist-info/|node_modules/|pyvenv\.cfg$)`)
-
-func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
-
-func oneOf(names ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^(` + strings.Join(names, "|") + `)$`)
-}
-
-// matches is false for a pattern that a table leaves out.
-func matches(pattern *regexp.Regexp, file string) bool {
-	return pattern != nil && pattern.MatchString(file)
-}
+var installedAtRoot = lazy(`^([^/]+\.dist-info/|node_modules/|pyvenv\.cfg$)`)
 
 var nameSeparators = strings.NewReplacer("-", "_", ".", "_")
 
@@ -163,15 +152,15 @@ var nameSeparators = strings.NewReplacer("-", "_", ".", "_")
 func comparableName(name string) string { return nameSeparators.Replace(strings.ToLower(name)) }
 
 // capturedName returns the package that a pattern finds in a path, or "".
-func capturedName(pattern *regexp.Regexp, file string) string {
-	if !matches(pattern, file) {
+func capturedName(pattern lazyRegexp, file string) string {
+	if !pattern.MatchString(file) {
 		return ""
 	}
 	return comparableName(strings.Join(pattern.FindStringSubmatch(file)[1:], ""))
 }
 
 // packageNames returns the packages that some patterns find in the layer.
-func (t fileTree) packageNames(patterns ...*regexp.Regexp) map[string]bool {
+func (t fileTree) packageNames(patterns ...lazyRegexp) map[string]bool {
 	names := map[string]bool{}
 	for _, e := range t {
 		for _, pattern := range patterns {
@@ -189,7 +178,7 @@ var noteExtensions = []string{"", ".json", ".yaml", ".gypi", ".Makefile", ".mk",
 // isInstallerNote reports whether a file is an installer's record of one install, which no runtime reads.
 func isInstallerNote(file string) bool {
 	return slices.Contains(noteExtensions, path.Ext(file)) &&
-		slices.ContainsFunc(installers, func(i installer) bool { return matches(i.notes, file) })
+		slices.ContainsFunc(installers, func(i installer) bool { return i.notes.MatchString(file) })
 }
 
 // listsInstallerNotes reports whether a file may hold the hash of a note, as a Python package's RECORD does.

@@ -3,7 +3,6 @@ package zipcheck
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,8 +19,8 @@ type interpreterLine struct {
 
 var (
 	// pip and uv start a script so if the path of their Python is too long for a #! line.
-	shellTrampoline = regexp.MustCompile(`^#!/bin/sh\n'''exec' ["']?(/[^"'\n]*?)["']? "\$0"`)
-	splitOption     = regexp.MustCompile(`^(-[iv]*S|--split-string=?)\s*`)
+	shellTrampoline = lazy(`^#!/bin/sh\n'''exec' ["']?(/[^"'\n]*?)["']? "\$0"`)
+	splitOption     = lazy(`^(-[iv]*S|--split-string=?)\s*`)
 )
 
 func readInterpreterLine(head string) interpreterLine {
@@ -41,7 +40,7 @@ func readInterpreterLine(head string) interpreterLine {
 	if !splits && len(words) > 2 {
 		return interpreterLine{program: argument, unsplit: true}
 	}
-	for word := range strings.FieldsSeq(splitOption.ReplaceAllString(argument, "")) {
+	for word := range strings.FieldsSeq(splitOption().ReplaceAllString(argument, "")) {
 		if strings.HasPrefix(word, "-") || strings.HasPrefix(word, "PATH=") || strings.ContainsAny(word, `$"'`) {
 			break // these change where env looks, or for what
 		}
@@ -53,7 +52,7 @@ func readInterpreterLine(head string) interpreterLine {
 }
 
 // onLambda matches the folders in which a function can have a program. Any other path was the build machine's.
-var onLambda = regexp.MustCompile(`^/(s?bin|usr|lib(64)?|etc|proc|opt|tmp|mnt|var/(lang|runtime|task|rapid))/`)
+var onLambda = lazy(`^/(s?bin|usr|lib(64)?|etc|proc|opt|tmp|mnt|var/(lang|runtime|task|rapid))/`)
 
 // checkInterpreter finds a script whose interpreter is neither in the layer nor in a declared runtime.
 // It is run by the path name. Only the build machine's path is certain: what the runtimes have is

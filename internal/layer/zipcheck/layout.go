@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -30,55 +29,57 @@ func (c layoutChecker) check() {
 type language struct {
 	name string // the start of its runtimes' names, and its folder in a layer
 	// versioned matches the folder that only one version searches.
-	versioned *regexp.Regexp
+	versioned lazyRegexp
 	// nested matches an installer's whole tree, put inside that folder.
-	nested *regexp.Regexp
+	nested lazyRegexp
 	// searched and unsearched match the paths that all versions search, and the
 	// exceptions within them.
-	searched, unsearched *regexp.Regexp
+	searched, unsearched lazyRegexp
 	// tooDeep matches an installer's output inside a folder that is searched. Code can still load it by its path.
-	tooDeep *regexp.Regexp
+	tooDeep lazyRegexp
 	// code matches the language's files. library matches those that are
 	// surely meant to be imported; others may be scripts or data.
-	code, library *regexp.Regexp
+	code, library lazyRegexp
 	fix           string
 }
 
-var languages = []language{{
+var python = language{
 	name:       "python",
-	versioned:  regexp.MustCompile(`^python/lib/python(\d+\.\d+)/site-packages/`),
-	searched:   regexp.MustCompile(`^python/`),
-	unsearched: regexp.MustCompile(`^python/(python/|lib/python[\d.]+/|[^/]+/[^/]+\.dist-info/|([^/]+/){0,3}(site|dist)-packages/)`),
-	tooDeep:    regexp.MustCompile(`^` + sitePackages + `([^/]+/)?(python|site-packages|lib/python[\d.]+/site-packages)/[^/]+\.dist-info/`),
-	code:       regexp.MustCompile(`\.pyc?$|\.dist-info/|\.(cpython-[^/]+|abi3)\.so$`),
-	library:    regexp.MustCompile(`/__init__\.pyc?$|\.dist-info/|^[^/]+$|(?i:(^|/)(python|site-packages)/)`),
+	versioned:  lazy(`^python/lib/python(\d+\.\d+)/site-packages/`),
+	searched:   lazy(`^python/`),
+	unsearched: lazy(`^python/(python/|lib/python[\d.]+/|[^/]+/[^/]+\.dist-info/|([^/]+/){0,3}(site|dist)-packages/)`),
+	tooDeep:    lazy(`^` + sitePackages + `([^/]+/)?(python|site-packages|lib/python[\d.]+/site-packages)/[^/]+\.dist-info/`),
+	code:       lazy(`\.pyc?$|\.dist-info/|\.(cpython-[^/]+|abi3)\.so$`),
+	library:    lazy(`/__init__\.pyc?$|\.dist-info/|^[^/]+$|(?i:(^|/)(python|site-packages)/)`),
 	fix:        "put packages under python/ at the top of the zip, as `pip install --target python` does",
-}, {
+}
+
+var languages = []language{python, {
 	name:       "nodejs",
-	versioned:  regexp.MustCompile(`^nodejs/node(\d+)/node_modules/`),
-	searched:   regexp.MustCompile(`^nodejs/`), // files beside node_modules are required by path
-	unsearched: regexp.MustCompile(`^nodejs/(nodejs|[^/]+/node_modules)/`),
-	tooDeep:    regexp.MustCompile(`^nodejs/(node\d+/)?node_modules/(nodejs/)?node_modules/`),
-	code:       regexp.MustCompile(`(^|/)node_modules/|\.[cm]?js$`),
-	library:    regexp.MustCompile(`(^|/)(node_modules|nodejs)/`),
+	versioned:  lazy(`^nodejs/node(\d+)/node_modules/`),
+	searched:   lazy(`^nodejs/`), // files beside node_modules are required by path
+	unsearched: lazy(`^nodejs/(nodejs|[^/]+/node_modules)/`),
+	tooDeep:    lazy(`^nodejs/(node\d+/)?node_modules/(nodejs/)?node_modules/`),
+	code:       lazy(`(^|/)node_modules/|\.[cm]?js$`),
+	library:    lazy(`(^|/)(node_modules|nodejs)/`),
 	fix:        "put packages under nodejs/node_modules/ at the top of the zip",
 }, {
 	name:       "java",
-	searched:   regexp.MustCompile(`^java/lib/`),
-	unsearched: regexp.MustCompile(`^java/lib/.+/.*\.jar$`),
-	tooDeep:    regexp.MustCompile(`^java/lib/(target/|build/)?classes/`),
-	code:       regexp.MustCompile(`\.(jar|class)$`),
-	library:    regexp.MustCompile(`^[^/]+$|(^|/)(java|lib|target|classes)/`),
+	searched:   lazy(`^java/lib/`),
+	unsearched: lazy(`^java/lib/.+/.*\.jar$`),
+	tooDeep:    lazy(`^java/lib/(target/|build/)?classes/`),
+	code:       lazy(`\.(jar|class)$`),
+	library:    lazy(`^[^/]+$|(^|/)(java|lib|target|classes)/`),
 	fix:        "put jars directly in java/lib/ at the top of the zip, and classes in a jar",
 }, {
 	name:      "ruby",
-	versioned: regexp.MustCompile(`^ruby/gems/(\d+\.\d+)\.0/`),
-	searched:  regexp.MustCompile(`^ruby/lib/`),
-	nested:    regexp.MustCompile(`^ruby/gems/[^/]+/(ruby|vendor|\d+\.\d+\.0)/`),
+	versioned: lazy(`^ruby/gems/(\d+\.\d+)\.0/`),
+	searched:  lazy(`^ruby/lib/`),
+	nested:    lazy(`^ruby/gems/[^/]+/(ruby|vendor|\d+\.\d+\.0)/`),
 	tooDeep: anyOf(`^ruby/lib/(.+/)?(specifications/[^/]+\.gemspec$|\d+\.\d+\.0/gems/)|^ruby/lib/ruby/lib/`,
 		`^ruby/gems/[^/]+/((gems|bundle|ruby|\d+\.\d+\.0)/)+(specifications|gems)/`),
-	code:    regexp.MustCompile(`\.(rb|gemspec)$`),
-	library: regexp.MustCompile(`^[^/]+$|(^|/)(gems|ruby)/`),
+	code:    lazy(`\.(rb|gemspec)$`),
+	library: lazy(`^[^/]+$|(^|/)(gems|ruby)/`),
 	fix:     "put gems under ruby/gems/X.Y.0/, or files under ruby/lib/",
 }}
 
@@ -97,9 +98,9 @@ const maxAgents = 5
 
 func (p placement) loads() bool { return p.searched != "" || len(p.versions) > 0 }
 
-var ownedFolder = regexp.MustCompile(`^(python|nodejs|java|ruby|extensions|bin)/`)
+var ownedFolder = lazy(`^(python|nodejs|java|ruby|extensions|bin)/`)
 
-func (f language) place(entries []*entry) placement {
+func (lang language) place(entries []*entry) placement {
 	p := placement{versions: map[string]string{}}
 	first := func(slot *string, path string) {
 		if *slot == "" {
@@ -108,20 +109,20 @@ func (f language) place(entries []*entry) placement {
 	}
 	for _, e := range entries {
 		// One language's packages often carry another's files.
-		if ownedFolder.MatchString(e.path) && !strings.HasPrefix(e.path, f.name+"/") || !f.code.MatchString(e.path) {
+		if ownedFolder.MatchString(e.path) && !strings.HasPrefix(e.path, lang.name+"/") || !lang.code.MatchString(e.path) {
 			continue
 		}
-		if f.tooDeep.MatchString(e.path) {
+		if lang.tooDeep.MatchString(e.path) {
 			first(&p.tooDeep, e.path)
 		}
-		switch version := f.versionOf(e.path); {
+		switch version := lang.versionOf(e.path); {
 		case version != "":
 			p.versions[version] = e.path
-		case f.searched.MatchString(e.path) && (f.unsearched == nil || !f.unsearched.MatchString(e.path)):
+		case lang.searched.MatchString(e.path) && !lang.unsearched.MatchString(e.path):
 			first(&p.searched, e.path)
 		case p.library == "" && p.other == "" && p.agents < maxAgents && e.isJavaAgent():
 			p.agents++
-		case f.library.MatchString(e.path):
+		case lang.library.MatchString(e.path):
 			first(&p.library, e.path)
 		default:
 			first(&p.other, e.path)
@@ -130,21 +131,24 @@ func (f language) place(entries []*entry) placement {
 	return p
 }
 
-func (f language) versionOf(path string) string {
-	if f.versioned != nil && (f.nested == nil || !f.nested.MatchString(path)) {
-		if m := f.versioned.FindStringSubmatch(path); m != nil {
-			return m[1]
-		}
+func (lang language) versionOf(path string) string {
+	if m := lang.versioned.FindStringSubmatch(path); m != nil && !lang.nested.MatchString(path) {
+		return m[1]
 	}
 	return ""
 }
 
+// versionOfRuntime returns 3.13 for python3.13 and 22 for nodejs22.x, and reports whether the runtime is the language's.
+func (lang language) versionOfRuntime(id string) (version string, ours bool) {
+	return strings.CutPrefix(strings.TrimSuffix(id, ".x"), lang.name)
+}
+
 // declared returns the declared versions of a language, such as 3.13 or 22.
-func (opts Options) declared(f language) []string {
+func (opts Options) declared(lang language) []string {
 	var versions []string
 	for _, runtime := range opts.Runtimes {
-		if version, ok := strings.CutPrefix(runtime, f.name); ok {
-			versions = append(versions, strings.TrimSuffix(version, ".x"))
+		if version, ok := lang.versionOfRuntime(runtime); ok {
+			versions = append(versions, version)
 		}
 	}
 	return versions
@@ -168,33 +172,33 @@ func (t fileTree) isProgram() bool {
 
 // loadsByPath reports whether the layer has its own way to find a language's
 // code: that language's interpreter, or the loader of a standalone bundle.
-func (t fileTree) loadsByPath(f language) bool {
-	return t.exists(f.name+"/bin/"+f.name) ||
-		slices.ContainsFunc(t.under(f.name+"/"), func(e *entry) bool { return standaloneLoader.MatchString(e.path) })
+func (t fileTree) loadsByPath(lang language) bool {
+	return t.exists(lang.name+"/bin/"+lang.name) ||
+		slices.ContainsFunc(t.under(lang.name+"/"), func(e *entry) bool { return standaloneLoader.MatchString(e.path) })
 }
 
 func (c layoutChecker) checkLayout() {
 	program, declaredLoads, otherLanguage := c.entries.isProgram(), false, ""
-	for _, f := range languages {
-		p, versions := f.place(c.entries), c.options.declared(f)
+	for _, lang := range languages {
+		p, versions := lang.place(c.entries), c.options.declared(lang)
 		if len(versions) == 0 && len(c.options.Runtimes) > 0 {
 			if p.loads() {
-				otherLanguage = f.name
+				otherLanguage = lang.name
 			}
 			continue
 		}
 		declaredLoads = declaredLoads || p.loads()
-		message := fmt.Sprintf("%s does not search this folder", f.name)
+		message := fmt.Sprintf("%s does not search this folder", lang.name)
 		switch {
-		case p.tooDeep != "" && p.library == "" && !c.entries.loadsByPath(f):
-			c.add(Warning, codeMisplaced, p.tooDeep, message, f.fix)
-		case program && !strings.Contains(p.library, "/"+f.name+"/"):
+		case p.tooDeep != "" && p.library == "" && !c.entries.loadsByPath(lang):
+			c.add(Warning, codeMisplaced, p.tooDeep, message, lang.fix)
+		case program && !strings.Contains(p.library, "/"+lang.name+"/"):
 		case p.library != "":
-			c.add(c.options.severityIfUnusable(len(versions) > 0 && !p.loads() && !program), codeMisplaced, p.library, message, f.fix)
+			c.add(c.options.severityIfUnusable(len(versions) > 0 && !p.loads() && !program), codeMisplaced, p.library, message, lang.fix)
 		case p.other != "" && len(versions) > 0 && !p.loads():
-			c.add(Warning, codeMisplaced, p.other, message, f.fix)
+			c.add(Warning, codeMisplaced, p.other, message, lang.fix)
 		}
-		c.checkVersionFolders(f, p, versions)
+		c.checkVersionFolders(lang, p, versions)
 	}
 	// Custom runtimes may load anything.
 	if otherLanguage != "" && !declaredLoads && !program && !c.options.declaresCustomRuntime() {
@@ -204,25 +208,26 @@ func (c layoutChecker) checkLayout() {
 	}
 }
 
-func (c layoutChecker) checkVersionFolders(f language, p placement, declared []string) {
+func (c layoutChecker) checkVersionFolders(lang language, p placement, declared []string) {
 	if len(p.versions) == 0 {
 		return
 	}
 	have := slices.Sorted(maps.Keys(p.versions))
-	only := fmt.Sprintf("only %s %s searches this folder", f.name, strings.Join(have, " or "))
+	only := fmt.Sprintf("only %s %s searches this folder", lang.name, strings.Join(have, " or "))
 	if len(declared) == 0 {
 		c.add(Warning, codeWrongVersion, p.versions[have[0]], only, "declare `runtimes`")
 	}
 	for _, version := range declared {
 		if p.versions[version] == "" {
 			c.add(c.options.severityIfUnusable(true), codeWrongVersion, p.versions[have[0]],
-				fmt.Sprintf("%s, and the layer must run on %s%s", only, f.name, version),
+				fmt.Sprintf("%s, and the layer must run on %s%s", only, lang.name, version),
 				"build it for that version, or correct `runtimes`")
 		}
 	}
 }
 
-var packagePattern = regexp.MustCompile(`^(.*node_modules/(@[^/]+/)?|.*site-packages/|ruby/gems/[^/]+/gems/|python/|java/lib/|bin/|lib/|extensions/)?[^/]+`)
+var packagePattern = lazy(`^(.*node_modules/(@[^/]+/)?|.*site-packages/|` +
+	`ruby/gems/[^/]+/gems/|python/|java/lib/|bin/|lib/|extensions/)?[^/]+`)
 
 // packageOf returns the package, or else the top folder, that a path is part of.
-func packageOf(path string) string { return packagePattern.FindString(path) }
+func packageOf(path string) string { return packagePattern().FindString(path) }

@@ -2,7 +2,6 @@ package zipcheck
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,7 +80,7 @@ type host struct {
 	system  system
 }
 
-var muslLibrary = regexp.MustCompile(`^(libc\.musl-|ld-musl-|libc\.so$)`)
+var muslLibrary = lazy(`^(libc\.musl-|ld-musl-|libc\.so$)`)
 
 // faults returns what stops each object from loading, in itself or in a library that it needs.
 func (h host) faults(objects []*object) map[*object]loadFault {

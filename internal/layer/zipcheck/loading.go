@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
 	// buildWords are what differs, beside the platform, between the paths of one module's builds.
-	buildWords = regexp.MustCompile(`(?i)alpine|manylinux|[-_./]`)
-	muslLabel  = regexp.MustCompile(`(?i)musl|alpine`)
+	buildWords = lazy(`(?i)alpine|manylinux|[-_./]`)
+	muslLabel  = lazy(`(?i)musl|alpine`)
 )
 
 // checkLoading judges whether the ELF files would load on each declared runtime.
@@ -28,7 +27,7 @@ func (c nativeChecker) checkLoading(objects []*object) {
 		packages := map[string][]*object{}
 		for _, o := range objects {
 			if c.options.loadsOn(h, o) {
-				key := platformWords.ReplaceAllString(packageOf(o.path), "")
+				key := platformWords().ReplaceAllString(packageOf(o.path), "")
 				packages[key] = append(packages[key], o)
 			}
 		}
@@ -69,13 +68,13 @@ func (opts Options) loadsOn(h host, o *object) bool {
 	if o.format != h.arch && o.format != data || ignored.MatchString(o.path) {
 		return false
 	}
-	for _, f := range languages {
-		if !strings.HasPrefix(o.path, f.name+"/") || len(opts.declared(f)) == 0 {
+	for _, lang := range languages {
+		if !strings.HasPrefix(o.path, lang.name+"/") || len(opts.declared(lang)) == 0 {
 			continue
 		}
-		version, ours := strings.CutPrefix(strings.TrimSuffix(h.runtime, ".x"), f.name)
+		version, ours := lang.versionOfRuntime(h.runtime)
 		ext, _ := parseExtension(o.path)
-		only := cmp.Or(ext.version, f.versionOf(o.path))
+		only := cmp.Or(ext.version, lang.versionOf(o.path))
 		return ours && (only == "" || only == version)
 	}
 	return true
@@ -124,7 +123,7 @@ func moduleOf(name string) string {
 	if path.Ext(name) == ".node" {
 		return ".node" // packages name their addon's builds in every way, and pick one as they load
 	}
-	return buildWords.ReplaceAllString(platformWords.ReplaceAllString(name, ""), "")
+	return buildWords().ReplaceAllString(platformWords().ReplaceAllString(name, ""), "")
 }
 
 // essential reports whether a layer is of no use if this file cannot load.

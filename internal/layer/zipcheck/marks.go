@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,7 +16,7 @@ type markReader struct {
 }
 
 // versionIn returns the version that a pattern captures in the first of the texts that it matches.
-func versionIn(pattern *regexp.Regexp, texts ...string) marked {
+func versionIn(pattern lazyRegexp, texts ...string) marked {
 	for _, text := range texts {
 		if match := pattern.FindStringSubmatch(text); match != nil {
 			return marked{versionNumber(match[1]), versionNumber(match[1])}
@@ -27,12 +26,12 @@ func versionIn(pattern *regexp.Regexp, texts ...string) marked {
 }
 
 func inPath(expression string) func(*markReader, *entry) marked {
-	pattern := regexp.MustCompile(expression)
+	pattern := lazy(expression)
 	return func(_ *markReader, e *entry) marked { return versionIn(pattern, e.path) }
 }
 
 func linkedWith(expression string) func(*markReader, *entry) marked {
-	pattern := regexp.MustCompile(expression)
+	pattern := lazy(expression)
 	return func(r *markReader, e *entry) marked {
 		if strings.Contains(e.path, ".cpython-") {
 			return marked{} // only the Python in its name loads it
@@ -84,7 +83,7 @@ func (r *markReader) classes(e *entry) marked {
 		}
 		version := 0 // what is not read may suit any runtime
 		if r.classesRead++; r.classesRead <= maxClasses {
-			if head := (&entry{file: f}).content(8); len(head) == 8 && string(head[:4]) == "\xca\xfe\xba\xbe" {
+			if head := unpack(f, 8); len(head) == 8 && string(head[:4]) == "\xca\xfe\xba\xbe" {
 				version = int(binary.BigEndian.Uint16(head[6:]))
 			}
 		}

@@ -3,14 +3,13 @@ package zipcheck
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	loadable      = regexp.MustCompile(`\.(so(\.\d+)*|dylib|node|pyd|bundle)$`)
-	platformWords = regexp.MustCompile(`(?i)[-_.]?(linux|darwin|macos|osx|win32|windows|freebsd|android|` +
+	loadable      = lazy(`\.(so(\.\d+)*|dylib|node|pyd|bundle)$`)
+	platformWords = lazy(`(?i)[-_.]?(linux|darwin|macos|osx|win32|windows|freebsd|android|` +
 		`x86[-_]64|amd64|x64|ia32|aarch64|arm64|armv[67]l?|arm|s390x|ppc64(le)?|riscv64|loong64|universal|` +
 		`glibc|gnueabihf|gnu|musl|msvc)`)
 )
@@ -68,36 +67,36 @@ func (e *entry) isPlatformCode() bool {
 // buildsName is the same for all the builds of one package or library.
 func buildsName(file string) string {
 	pkg := packageOf(file)
-	name := platformWords.ReplaceAllString(prismaCLI.ReplaceAllString(pkg, prismaClient), "")
+	name := platformWords().ReplaceAllString(prismaCLI().ReplaceAllString(pkg, prismaClient), "")
 	if pkg == file || path.Dir(pkg) == "lib" {
 		name, _, _ = strings.Cut(name, ".") // libz.so.1 and libz.dylib are one library
 	}
 	return name
 }
 
-func (c nativeChecker) checkBuilds(u nativeBuilds) {
-	only := "the native code is only for " + u.platforms()
+func (c nativeChecker) checkBuilds(builds nativeBuilds) {
+	only := "the native code is only for " + builds.platforms()
 	architectures := c.options.Architectures
 	switch {
-	case !u.has(x86) && !u.has(arm):
-		example, needed := u.needed(c.sources.optional)
+	case !builds.has(x86) && !builds.has(arm):
+		example, needed := builds.needed(c.sources.optional)
 		declared := len(c.options.Runtimes)+len(architectures) > 0
 		// No one machine builds for both, so the package was published like this, as pnpm is. It may do without them on Linux.
-		asPublished := u.has(macOS) && u.has(windows) && c.entries.installsAlikeEverywhere(packageOf(example.path))
+		asPublished := builds.has(macOS) && builds.has(windows) && c.entries.installsAlikeEverywhere(packageOf(example.path))
 		c.add(c.options.severityIfUnusable(declared && needed && !asPublished), codeWrongOS, example.path,
 			only+", which Lambda cannot run", installForLambda)
 	case len(architectures) == 0:
 		// The layer may well be right, so this is not worth reading its source for.
-		example, needed := u.needed(c.sources.hasSourceFallback)
-		if needed && u.has(x86) != u.has(arm) {
+		example, needed := builds.needed(c.sources.hasSourceFallback)
+		if needed && builds.has(x86) != builds.has(arm) {
 			c.add(Warning, codeWrongArchitecture, example.path, only, "declare `architectures`")
 		}
 	default:
 		for _, arch := range architectures {
-			if u.has(format(arch)) {
+			if builds.has(format(arch)) {
 				continue
 			}
-			example, needed := u.needed(c.sources.optional)
+			example, needed := builds.needed(c.sources.optional)
 			c.add(c.options.severityIfUnusable(needed), codeWrongArchitecture, example.path,
 				only+", and the layer must run on "+arch,
 				installForLambda+", or correct `architectures`")
@@ -105,13 +104,13 @@ func (c nativeChecker) checkBuilds(u nativeBuilds) {
 	}
 }
 
-func (u nativeBuilds) has(f format) bool {
-	return slices.ContainsFunc(u, func(e *entry) bool { return e.format == f })
+func (builds nativeBuilds) has(f format) bool {
+	return slices.ContainsFunc(builds, func(e *entry) bool { return e.format == f })
 }
 
-func (u nativeBuilds) platforms() string {
+func (builds nativeBuilds) platforms() string {
 	var names []string
-	for _, e := range u {
+	for _, e := range builds {
 		names = append(names, string(e.format))
 	}
 	slices.Sort(names)
@@ -119,12 +118,12 @@ func (u nativeBuilds) platforms() string {
 }
 
 // needed reports whether the layer cannot work without this code, with a file to name in a finding.
-func (u nativeBuilds) needed(optional func(*entry) bool) (example *entry, needed bool) {
+func (builds nativeBuilds) needed(optional func(*entry) bool) (example *entry, needed bool) {
 	// A Python package with libraries for several systems picks among them itself,
 	// if it needs any. Only its extension modules count.
-	portable := (u.has(macOS) || u.has(windows)) && (u.has(x86) || u.has(arm))
-	picksItself := portable && strings.HasPrefix(u[0].path, "python/")
-	for _, e := range u {
+	portable := (builds.has(macOS) || builds.has(windows)) && (builds.has(x86) || builds.has(arm))
+	picksItself := portable && strings.HasPrefix(builds[0].path, "python/")
+	for _, e := range builds {
 		if picksItself && !isTaggedExtension(e.path) {
 			continue
 		}
@@ -132,7 +131,7 @@ func (u nativeBuilds) needed(optional func(*entry) bool) (example *entry, needed
 			return e, true
 		}
 	}
-	return u[0], false
+	return builds[0], false
 }
 
 // isLoadedOrRun tells libraries and programs from a package's helper programs,

@@ -3,7 +3,6 @@ package zipcheck
 import (
 	"archive/zip"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -46,7 +45,7 @@ func (e *entry) files() []*zip.File {
 	return archive.File
 }
 
-var layerPath = regexp.MustCompile(`^(\./)?((python|nodejs|java|ruby|extensions|bin|lib)[/\\]|bootstrap$)`)
+var layerPath = lazy(`^(\./)?((python|nodejs|java|ruby|extensions|bin|lib)[/\\]|bootstrap$)`)
 
 // checkZipInZip finds a layer that a CI system has zipped once more, as an artifact.
 func (c layoutChecker) checkZipInZip() {
@@ -63,9 +62,9 @@ func (c layoutChecker) checkZipInZip() {
 		"upload the inner zip; a CI system zips an artifact when it is downloaded")
 }
 
-var zipSidecar = regexp.MustCompile(`(?i)\.(sha\d+|md5|sig|asc)$|(^|/)(readme|sha\d+sums|checksums)[^/]*$`)
+var zipSidecar = lazy(`(?i)\.(sha\d+|md5|sig|asc)$|(^|/)(readme|sha\d+sums|checksums)[^/]*$`)
 
-var agentManifest = regexp.MustCompile(`(?m)^Premain-Class:`)
+var agentManifest = lazy(`(?m)^Premain-Class:`)
 
 // isJavaAgent reports whether the entry is a jar that -javaagent loads by its path.
 func (e *entry) isJavaAgent() bool {
@@ -74,7 +73,7 @@ func (e *entry) isJavaAgent() bool {
 	}
 	for _, f := range e.files() {
 		if f.Name == "META-INF/MANIFEST.MF" {
-			return agentManifest.Match((&entry{file: f}).content(1 << 20))
+			return agentManifest.MatchString(string(unpack(f, maxText)))
 		}
 	}
 	return false

@@ -2,27 +2,26 @@ package zipcheck
 
 import (
 	"path"
-	"regexp"
 	"strings"
 )
 
 // libraryName matches the names of Linux libraries and addons, in the folders from which they are loaded.
-var libraryName = regexp.MustCompile(`^(python|nodejs|ruby|java|lib)/.*\.(so(\.\d+)*|node)$`)
+var libraryName = lazy(`^(python|nodejs|ruby|java|lib)/.*\.(so(\.\d+)*|node)$`)
 
 // placeholders are what a failed checkout or download leaves in a library's place.
 // Other files with such names may be linker scripts or data.
 var placeholders = []struct {
-	start *regexp.Regexp
+	start lazyRegexp
 	is    string
 }{
-	{regexp.MustCompile(`^$`), "it is empty"},
-	{regexp.MustCompile(`^\x7fELF`), cutShort},
-	{regexp.MustCompile(`^version https://git-lfs\.`), "it is a Git LFS pointer"},
-	{regexp.MustCompile(`(?i)^\x{feff}?\s*(<!doctype html|<html|(<\?xml[^>]*>\s*)?<Error>|(404:? )?not found\s*$)`), "it is a web page"},
+	{lazy(`^$`), "it is empty"},
+	{lazy(`^\x7fELF`), cutShort},
+	{lazy(`^version https://git-lfs\.`), "it is a Git LFS pointer"},
+	{lazy(`(?i)^\x{feff}?\s*(<!doctype html|<html|(<\?xml[^>]*>\s*)?<Error>|(404:? )?not found\s*$)`), "it is a web page"},
 }
 
 // addonPlace matches where node-gyp and prebuildify put addons.
-var addonPlace = regexp.MustCompile(`/(build/Release|prebuilds/[^/]+)/[^/]+\.node$`)
+var addonPlace = lazy(`/(build/Release|prebuilds/[^/]+)/[^/]+\.node$`)
 
 // notABinary says what a file that is named as a library is instead, or returns "".
 // needed is set if the loader opens it for an ELF file.
@@ -35,7 +34,7 @@ func (c nativeChecker) notABinary(e *entry, needed bool) string {
 		return "" // a gem with nothing to compile may leave one, to satisfy RubyGems
 	}
 	for _, p := range placeholders {
-		if p.start.Match(head) {
+		if p.start().Match(head) {
 			return p.is
 		}
 	}

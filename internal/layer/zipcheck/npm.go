@@ -97,11 +97,7 @@ func (s *sourceReader) readDependencies() *usage {
 		if !ok {
 			return newUsage() // the unread package may require anything
 		}
-		var manifest npmManifest
-		if json.Unmarshal(source, &manifest) != nil {
-			continue
-		}
-		user := npmName(path.Dir(e.path))
+		manifest, user := parseManifest(source), npmName(path.Dir(e.path))
 		for name := range manifest.OptionalDependencies {
 			// npm has a package do without what it calls optional. Its builds are
 			// called so only to let npm choose among them: it needs one.

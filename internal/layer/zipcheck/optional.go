@@ -1,29 +1,25 @@
 package zipcheck
 
 import (
-	"regexp"
 	"strings"
 )
 
 // All that is known of packages by name, because their files do not show it.
 var (
 	// Samples are not loaded, and only macOS loads fsevents.
-	ignored = regexp.MustCompile(`/(tests?|testdata|fixtures|examples?|fsevents)/`)
+	ignored = lazy(`/(tests?|testdata|fixtures|examples?|fsevents)/`)
 	// Prisma's command line has engines for the machine that built the layer.
 	// A function uses those of the generated client.
-	prismaCLI = regexp.MustCompile(`node_modules/(prisma|@prisma/engines)$`)
+	prismaCLI = lazy(`node_modules/(prisma|@prisma/engines)$`)
 	// SQLAlchemy imports these in a function, and guards the call.
-	speedUps = regexp.MustCompile(`/sqlalchemy/cyextension/`)
+	speedUps = lazy(`/sqlalchemy/cyextension/`)
 )
 
 const prismaClient = "node_modules/.prisma"
 
-// How much source is unpacked again to learn what a layer needs. Code that is
-// not shown to be optional within these limits counts as needed.
-const (
-	maxSourceFile  = 1 << 20
-	maxSourceTotal = 32 << 20
-)
+// maxSource is how much source is unpacked again to learn what a layer needs.
+// Code that is not shown to be optional within it counts as needed.
+const maxSource = 32 << 20
 
 // A sourceReader reads a layer's source files, on demand, to tell which native code is optional.
 type sourceReader struct {
@@ -51,13 +47,13 @@ func (s *sourceReader) optional(e *entry) bool {
 }
 
 // readSource returns the whole of a source file, unless that would pass a limit.
-func (s *sourceReader) readSource(e *entry) (source []byte, ok bool) {
+func (s *sourceReader) readSource(e *entry) (source string, ok bool) {
 	size := e.file.UncompressedSize64
-	if size > maxSourceFile || s.bytesRead+size > maxSourceTotal {
-		return nil, false
+	if size > maxText || s.bytesRead+size > maxSource {
+		return "", false
 	}
 	s.bytesRead += size
-	return e.content(maxSourceFile), true
+	return e.text(), true
 }
 
 // usage records what uses what, among Python modules or npm packages.

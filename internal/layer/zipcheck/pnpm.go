@@ -2,14 +2,13 @@ package zipcheck
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-var topManifest = regexp.MustCompile(`^(@[^/]+/)?[^./][^/]*/package\.json$`)
+var topManifest = lazy(`^(@[^/]+/)?[^./][^/]*/package\.json$`)
 
 // checkPnpmLinks finds pnpm's links zipped as copies, or not at all. A package
 // finds its dependencies beside its real place under .pnpm, which a copy has left.
@@ -56,11 +55,11 @@ func (t fileTree) skippedByPnpm() map[string]bool {
 	for pair := range slices.Chunk(state.Content[0].Content, 2) {
 		if len(pair) == 2 && pair[0].Value == "ignoredBuilds" {
 			for _, build := range pair[1].Content {
-				names[nameBeforeVersion.FindString(build.Value)] = true
+				names[nameBeforeVersion().FindString(build.Value)] = true
 			}
 		}
 	}
 	return names
 }
 
-var nameBeforeVersion = regexp.MustCompile(`^@?[^@]+`)
+var nameBeforeVersion = lazy(`^@?[^@]+`)

@@ -2,7 +2,6 @@ package zipcheck
 
 import (
 	"iter"
-	"regexp"
 	"strings"
 )
 
@@ -10,9 +9,9 @@ import (
 const maxNesting = 100
 
 var (
-	catchesImportError = regexp.MustCompile(`^except$|\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b`)
+	catchesImportError = lazy(`^except$|\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b`)
 	// A flag such as __NUMPY_SETUP__ is true only while its package is being built.
-	whileBuilding = regexp.MustCompile(`^if __[A-Z]+_SETUP__$`)
+	whileBuilding = lazy(`^if __[A-Z]+_SETUP__$`)
 )
 
 // An importStatement is Python's `import names` or `from ... import names`.
@@ -65,7 +64,7 @@ func (s importStatement) sure() bool {
 	return true
 }
 
-// parseImports finds the imports in Python source, and the blocks around them.
+// parseImports finds the imports in Python source with LF line ends, and the blocks around them.
 func parseImports(source string) []importStatement {
 	var imports []importStatement
 	current := &block{indent: -1}
@@ -211,8 +210,6 @@ func stringLength(source string) int {
 	}
 	for i := len(quote); i < len(source); i++ {
 		switch {
-		case strings.HasPrefix(source[i:], "\\\r\n"):
-			i += 2
 		case source[i] == '\\':
 			i++
 		case strings.HasPrefix(source[i:], quote):

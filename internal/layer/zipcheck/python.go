@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-var extensionName = regexp.MustCompile(
+var extensionName = lazy(
 	`^(python/.*?)(?:(?:\.cpython-(\d)(\d+)[a-z]*(?:-([^/]*))?|\.abi3)?\.so|(?:\.cp\d+t?-\w+)?\.pyd)$`)
 
 // platformTags are in the names of the extension modules that Lambda's Pythons look for.
@@ -95,7 +94,7 @@ func (c nativeChecker) checkPythonModule(builds []*entry) (missing []missingBuil
 			have = append(have, ext.version)
 		}
 	}
-	python, example := languages[0], builds[0]
+	example := builds[0]
 	only := "the module is built only for Python " + strings.Join(slices.Compact(have), " and ")
 	if len(c.options.Runtimes) == 0 {
 		c.add(Warning, codeWrongABI, example.path, only, "declare `runtimes`")
@@ -139,7 +138,7 @@ func (s *sourceReader) hasSourceFallback(e *entry) bool {
 func (opts Options) declaresOnly(ext pythonExtension) bool {
 	architectures := opts.Architectures
 	sameCPU := len(architectures) == 1 && platformTags[architectures[0]] == ext.platform
-	return sameCPU && slices.Equal(opts.declared(languages[0]), []string{ext.version})
+	return sameCPU && slices.Equal(opts.declared(python), []string{ext.version})
 }
 
 // pythonUsage returns how a package's modules import each other.
@@ -171,7 +170,7 @@ func (s *sourceReader) readImports(pkg string) *usage {
 		if !ok {
 			return newUsage() // the unread file may require anything
 		}
-		for _, statement := range parseImports(string(source)) {
+		for _, statement := range parseImports(source) {
 			for _, module := range statement.resolve(path.Dir(pkg), path.Dir(e.path), modules) {
 				if statement.guarded() {
 					u.hasFallback[module] = true

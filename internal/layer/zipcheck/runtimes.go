@@ -2,7 +2,6 @@ package zipcheck
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -131,7 +130,7 @@ var languageInterpreters = map[string][]string{
 
 // commonLibrary matches the libraries of glibc, of the base system and of the
 // languages themselves. It errs towards having one, which costs only a warning.
-var commonLibrary = regexp.MustCompile(`^(ld-linux-.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|anl|gcc_s|stdc\+\+|` +
+var commonLibrary = lazy(`^(ld-linux-.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|anl|gcc_s|stdc\+\+|` +
 	`z|bz2|lzma|curl|xml2|sqlite3|uuid|gmp|tinfo|ncursesw?|panelw?|acl|attr|cap|selinux|` +
 	`krb5|krb5support|gssapi_krb5|k5crypto|com_err|keyutils|gcrypt|gpg-error|glib-2\.0|` +
 	`python3[.\d]*|ruby|jvm|java|jli))\.so(\.\d+)*$`)

@@ -3,14 +3,13 @@ package zipcheck
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 // oftenLinked matches the places for links that a layer depends on: a library's
 // other names, a tool, and a package as pnpm installs it.
-var oftenLinked = regexp.MustCompile(`\.so(\.\d+)*$|^bin/[^/]+$|/node_modules/(@[^/]+/)?[^/.][^/]*$`)
+var oftenLinked = lazy(`\.so(\.\d+)*$|^bin/[^/]+$|/node_modules/(@[^/]+/)?[^/.][^/]*$`)
 
 // checkTextLinks finds links that became small files holding their target's
 // name, as Git on Windows and some zip tools leave them.
