@@ -160,7 +160,7 @@ func (o *observer) lookAhead(resolve func(tag string, t state.Tag) error) (wait 
 	var likely []string
 	for tag, t := range o.recorded {
 		ordinary := !t.Dropped && t.Standing(o.rules.Blocks).Follows() && t.Intent == nil
-		if ordinary && t.Digest != "" && !tags.IsPin(tag) {
+		if ordinary && t.Digest != "" && !tags.IsPin(tag) && !o.rules.Project.Owner(t.SelectedBy).IsForeign() {
 			likely = append(likely, tag)
 		}
 	}

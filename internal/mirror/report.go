@@ -19,7 +19,7 @@ import (
 type runReport struct {
 	result  *Result
 	log     *slog.Logger
-	project string
+	project state.Project
 
 	fetched   atomic.Int64 // bytes, from the source
 	progress  atomic.Bool  // whether anything got further than before
@@ -29,7 +29,7 @@ type runReport struct {
 func (m *Mirror) newRunReport(repo config.Repository, region string) *runReport {
 	result := newResult(repo)
 	result.Region = region
-	return &runReport{result: result, log: m.Log, project: m.config.Project}
+	return &runReport{result: result, log: m.Log, project: state.ProjectOf(m.config, repo)}
 }
 
 // judge tells a wait from a failure. It does so when the error happens, since a

@@ -113,14 +113,11 @@ func (l *Local) pruneOwn(ctx context.Context, collector *gc.Collector, name stri
 // has run again. --older-than leaves time for that.
 func othersTags(cfg *config.MirrorConfig, rec *state.Repository) []string {
 	repo, _ := cfg.Repository(rec.Name)
-	var selectors, others []string
-	for _, e := range repo.Entries {
-		selectors = append(selectors, e.Selector.String())
-	}
-	selected := selectedTags(cfg, repo, rec)
+	project, selected := state.ProjectOf(cfg, repo), selectedTags(cfg, repo, rec)
+	var others []string
 	for tag, t := range rec.Tags {
 		// A held tag counts as selected whoever holds it, and is spared for its hold.
-		if _, ours := slices.BinarySearch(selected, tag); !ours && !t.SelectedBy.OnlyOf(cfg.Project, selectors) {
+		if _, ours := slices.BinarySearch(selected, tag); !ours && project.Owner(t.SelectedBy) != state.OnlyOurs {
 			others = append(others, tag)
 		}
 	}

@@ -71,14 +71,23 @@ func (l *Local) Survey(ctx context.Context) (Survey, error) {
 		case found[i].unrecorded:
 			s.Unrecorded = append(s.Unrecorded, name)
 		default:
-			// Another project's run drops the tags that only this one selects.
-			for _, tag := range selectedTags(wanted, repo, found[i].record) {
-				found[i].record.Tags[tag].Dropped = false
-			}
+			keepOwnTags(wanted, repo, found[i].record)
 			s.Records = append(s.Records, found[i].record)
 		}
 	}
 	return s, nil
+}
+
+// keepOwnTags takes other projects' tags out of a record that is only read.
+func keepOwnTags(cfg *config.MirrorConfig, repo config.Repository, rec *state.Repository) {
+	project, selected := state.ProjectOf(cfg, repo), selectedTags(cfg, repo, rec)
+	for tag, t := range rec.Tags {
+		if _, ours := slices.BinarySearch(selected, tag); ours {
+			t.Dropped = false // another project's run may have dropped it
+		} else if project.Owner(t.SelectedBy).IsForeign() {
+			delete(rec.Tags, tag)
+		}
+	}
 }
 
 // surveyed is one repository's record, which is blank if it has none.

@@ -39,17 +39,16 @@ func (r *Repository) WithRequests(cfg *config.MirrorConfig, repo config.Reposito
 }
 
 // leftToOthers reports whether a requested tag is another project's to follow, so that its guards stay in force.
-// A path may be this project's on another machine. So the tag of an unnamed project is left only if cfg would guard it less.
+// An unnamed project may be this one. So the tag of an unnamed project is left only if cfg would guard it less.
 func (t Tag) leftToOthers(cfg *config.MirrorConfig, source string, minAge time.Duration) bool {
-	ours := func(s Selection) bool { return s.Project == cfg.Project }
-	if len(t.SelectedBy) == 0 || cfg.Project == "" || slices.ContainsFunc(t.SelectedBy, ours) {
-		return false
+	owner := Project{Name: cfg.Project}.Owner(t.SelectedBy) // a selector makes no request ours
+	if owner != OtherPath && owner != OtherUnnamed {
+		return owner == OtherNamed
 	}
-	named := func(s Selection) bool { return !strings.HasPrefix(s.Project, UnnamedProject) }
 	verdict, judged := t.Verdicts[t.Upstream]
 	otherSigners := judged && verdict.Signers != cfg.SignersFor(source).Fingerprint(cfg.TrustedRoot)
 	shorterWait := minAge < t.FirstSeen.Until.Sub(t.FirstSeen.Since)
-	return slices.ContainsFunc(t.SelectedBy, named) || otherSigners || shorterWait
+	return otherSigners || shorterWait
 }
 
 // Wanted returns a copy of cfg whose repositories are the configured and the

@@ -189,6 +189,8 @@ func (p *Pruning) readRecord() {
 		}
 		_, isSelected := slices.BinarySearch(selected, tag)
 		left := t.Dropped || p.facts.Abandoned || !t.Unwanted.IsZero() && !asked[tag].IsZero()
+		// No run of this project drops another's tag, and that project may be gone. The caller says whether to spare its image.
+		left = left || t.Digest != "" && p.facts.Rules.Project.Owner(t.SelectedBy).HasOthers()
 		if isSelected || !left {
 			p.wanted = append(p.wanted, t.Digest)
 			continue

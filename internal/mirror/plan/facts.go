@@ -27,6 +27,8 @@ type Rules struct {
 	Unrecorded time.Time
 	// Replica is set in a further region, where a tag is Pinned to home's image.
 	Replica bool
+	// Project tells this configuration's tags from those of others that share the repository.
+	Project state.Project
 }
 
 // Facts are what is known about a tag before anything is written.
@@ -135,6 +137,15 @@ func (f Facts) had() state.Image {
 	return state.Image{Upstream: f.Ours, Digest: f.Ours}
 }
 
+// unrecorded returns the digest that the tag has moved to without the record's knowledge, or "".
+// Someone else has pushed it, or a simultaneous run's record has replaced that of the run which did.
+func (f Facts) unrecorded() string {
+	if _, known := f.Record.Find(f.Ours); known || f.Record.Digest == "" {
+		return ""
+	}
+	return f.Ours
+}
+
 // Offered returns what upstream's tag would be in the mirror. Its Digest is ""
 // while only a pull could tell.
 func (f Facts) Offered() state.Image {
@@ -174,5 +185,6 @@ func RulesFor(cfg *config.MirrorConfig, repo config.Repository, rec *state.Repos
 	return Rules{
 		Signers: signers.Fingerprint(cfg.TrustedRoot), Expected: signers.String(),
 		Blocks: rec.Blocks, Cosign: maps.Clone(rec.Cosign), FirstRun: IsFirstRun(rec), Unrecorded: rec.Unrecorded,
+		Project: state.ProjectOf(cfg, repo),
 	}
 }

@@ -162,6 +162,10 @@ func (c *Change) finish(f Facts, step Step, o Outcome) {
 	if step.HoldChange == state.Rollback && result.Wrote && had.Digest != step.Image.Digest {
 		result.RolledBackFrom = had.Digest
 	}
+	if digest := f.unrecorded(); step.HoldChange == state.Rollback && step.Write && digest != "" {
+		result.RolledBackFrom = digest
+		c.Record.Left = state.Remember(c.Record.Left, state.Image{Upstream: digest, Digest: digest}) // so that a resume refuses it
+	}
 	result.Unsigned, result.PassedOver = c.Record.LostSignature(), step.PassedOver
 	c.addEvents(f, step, result)
 	if step.Check {

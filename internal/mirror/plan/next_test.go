@@ -232,7 +232,7 @@ func TestADroppedTagGoesOnWaitingOnlyForAnotherProject(t *testing.T) {
 	waiting := state.FirstSeen{Digest: "sha256:new", Since: now}
 	for selectedBy, want := range map[string]state.FirstSeen{"ours": {}, "theirs": waiting} {
 		tag := &state.Tag{FirstSeen: waiting, SelectedBy: state.Selections{{Project: selectedBy}}}
-		ending := Ending{Project: "ours", Selection: Selection{Complete: true}, Now: now}
+		ending := Ending{Project: state.Project{Name: "ours"}, Selection: Selection{Complete: true}, Now: now}
 		after, _ := Conclude(state.Repository{Tags: map[string]*state.Tag{"v1": tag}}, ending)
 		if got := after.Tags["v1"].FirstSeen; got != want {
 			t.Errorf("selected by %s: the wait is %v, want %v", selectedBy, got, want)

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/restock/restock/internal/base/text"
@@ -20,7 +19,7 @@ type Ending struct {
 	Selection Selection
 	Now       time.Time
 	// Project is the configuration's, in a mirror that others may share.
-	Project string
+	Project state.Project
 	// Failure is about the repository as a whole.
 	Failure *problem.Problem
 	// Waiting is why some work is left, of the repository or of any tag.
@@ -38,7 +37,7 @@ func Conclude(rec state.Repository, e Ending) (state.Repository, Ending) {
 	before := rec.Tags
 	rec.Tags = markDropped(rec.Tags, e.Selection, e.Project)
 	noteSelections(rec.Tags, before, e)
-	dateUnwanted(rec.Tags, e.Selection, e.Now)
+	dateUnwanted(rec.Tags, e)
 	rec.Dated = cmp.Or(rec.Dated, e.Now)
 	if e.Scope.Tag != "" {
 		return rec, e
@@ -62,30 +61,36 @@ func Conclude(rec state.Repository, e Ending) (state.Repository, Ending) {
 }
 
 // markDropped gives every wanted tag a record, and marks the others if there can be no more.
-func markDropped(recorded map[string]*state.Tag, s Selection, project string) map[string]*state.Tag {
-	byAnother := func(by state.Selection) bool { return by.Project != project }
+func markDropped(recorded map[string]*state.Tag, s Selection, project state.Project) map[string]*state.Tag {
 	marked := map[string]*state.Tag{}
 	maps.Copy(marked, recorded)
-	mark := func(tag string, dropped bool) {
+	if s.Complete {
+		for tag, t := range recorded {
+			marked[tag] = new(drop(*t, project))
+		}
+	}
+	for _, tag := range s.Wanted {
 		var t state.Tag
 		if recorded[tag] != nil {
 			t = *recorded[tag]
 		}
-		t.Dropped = dropped
-		if dropped && !slices.ContainsFunc(t.SelectedBy, byAnother) {
-			t.FirstSeen = state.FirstSeen{} // nobody looks at it from now on
-		}
+		t.Dropped = false
 		marked[tag] = &t
 	}
-	if s.Complete {
-		for tag := range recorded {
-			mark(tag, true)
-		}
-	}
-	for _, tag := range s.Wanted {
-		mark(tag, false)
-	}
 	return marked
+}
+
+// drop returns the record of a tag that the project does not select. The last project to want a tag drops it.
+func drop(t state.Tag, project state.Project) state.Tag {
+	t.SelectedBy = project.Withdraw(t.SelectedBy)
+	owner := project.Owner(t.SelectedBy)
+	if !owner.IsForeign() {
+		t.Dropped = true
+	}
+	if !owner.HasOthers() {
+		t.FirstSeen = state.FirstSeen{} // nobody looks at it from now on
+	}
+	return t
 }
 
 // noteSelections records that the run's project wants its tags. It changes only tags that markDropped has made anew.
@@ -93,21 +98,22 @@ func noteSelections(marked, before map[string]*state.Tag, e Ending) {
 	for _, want := range e.Selection.Run {
 		if t := marked[want.Tag]; t != nil && want.Why != ByHold {
 			dropped := before[want.Tag] != nil && before[want.Tag].Dropped
-			t.SelectedBy = t.SelectedBy.With(state.Selection{Project: e.Project, Selector: want.Selector}, dropped)
+			t.SelectedBy = t.SelectedBy.With(state.Selection{Project: e.Project.Name, Selector: want.Selector}, dropped)
 		}
 	}
 }
 
 // dateUnwanted starts and stops the clock that a prune goes by. It changes only
 // tags that markDropped has made anew.
-func dateUnwanted(marked map[string]*state.Tag, s Selection, now time.Time) {
+func dateUnwanted(marked map[string]*state.Tag, e Ending) {
+	s, now := e.Selection, e.Now
 	for _, want := range s.Run {
 		t := marked[want.Tag]
 		switch {
 		case t == nil:
 		case want.Why != ByRequest:
 			t.Unwanted = time.Time{}
-		case s.Complete:
+		case s.Complete && e.Project.Owner(t.SelectedBy) != state.Shared: // another project may list it
 			t.Unwanted = cmp.Or(t.Unwanted, now)
 		}
 	}

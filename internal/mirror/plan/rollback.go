@@ -20,7 +20,8 @@ type RollBack struct {
 
 // targets returns the digests that the rollback may go to, the best first. There is at least one: "" is nowhere.
 // Unless a digest is named, a tag that is held stays where it is, and any other goes back. The record must be settled.
-func (op RollBack) targets(t state.Tag) []string {
+func (op RollBack) targets(f Facts) []string {
+	t := f.Record
 	switch {
 	case op.To != "":
 		return []string{op.To}
@@ -28,10 +29,13 @@ func (op RollBack) targets(t state.Tag) []string {
 		return []string{t.Intent.Digest}
 	case t.Held:
 		return []string{t.Digest}
-	case len(t.Previous) == 0:
+	case len(t.Previous) == 0 && f.unrecorded() == "":
 		return []string{""}
 	}
 	var digests []string
+	if f.unrecorded() != "" {
+		digests = []string{t.Digest} // the record is one move behind
+	}
 	for i, image := range slices.Backward(t.Previous) {
 		// Upstream may have gone back and forth.
 		if i == len(t.Previous)-1 || image.Digest != t.Digest && !slices.Contains(digests, image.Digest) {
@@ -71,7 +75,7 @@ func (RollBack) needsUpstream(state.Tag, state.Blocks) bool { return false }
 // decide takes the first target that the signers admit.
 func (op RollBack) decide(f Facts) Step {
 	var refused []Refusal
-	for _, op.To = range op.targets(f.Record) {
+	for _, op.To = range op.targets(f) {
 		step := op.goBack(f)
 		if f.Signers == "" || !step.open() || !step.serves() {
 			return step

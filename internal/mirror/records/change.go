@@ -62,7 +62,7 @@ func public(rec *state.Repository) *state.Repository {
 	return &out
 }
 
-// substance returns what is public, less the times that move although nothing has changed. It keeps whether they are set.
+// substance returns what is public, less what moves although nothing has changed. Of a time, it keeps whether it is set.
 func substance(rec *state.Repository) []byte {
 	blur := func(at time.Time) time.Time {
 		if at.IsZero() {
@@ -72,6 +72,9 @@ func substance(rec *state.Repository) []byte {
 	}
 	out := editable(public(rec))
 	out.Header, out.Checked = state.Header{}, blur(out.Checked)
+	if rec.HasSeveralProjects() {
+		out.Notes = nil // each project's run has its own
+	}
 	for version, at := range out.Requested {
 		out.Requested[version] = blur(at)
 	}
