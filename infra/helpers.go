@@ -28,6 +28,7 @@ func (p *Publisher) GrantUpload(grantee awsiam.IGrantable) {
 }
 
 // GrantPull lets grantee list and pull every mirrored image in every region, and so run `restock verify`.
+// It may also read the deployed configuration, which names those regions and holds no secret.
 func (p *Publisher) GrantPull(grantee awsiam.IGrantable) {
 	allow(grantee, p.plan.Pull())
 }

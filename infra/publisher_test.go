@@ -258,7 +258,8 @@ func TestHelpers(t *testing.T) {
 	user := awsiam.NewUser(stack, new("A"), nil)
 	publisher.GrantUpload(user)
 	publisher.GrantPull(user)
-	Contains(t, synth(t, stack).of(t, "AWS::IAM::Policy", 5)[0], "s3:PutObject", "/layers/*", "/builds/my app.zip", "ecr:BatchGetImage", `"aws:ResourceTag/restock:name":"restock"`)
+	Contains(t, synth(t, stack).of(t, "AWS::IAM::Policy", 5)[0], "s3:PutObject", "/layers/*", "/builds/my app.zip", "ecr:BatchGetImage",
+		`"aws:ResourceTag/restock:name":"restock"`, "/deployment.json")
 	Contains(t, *Must(publisher.ImageURI("localhost:5000/app:1"))(t), ".dkr.ecr.", "/mirror/localhost-5000/app:1")
 	_, err := publisher.ImageURI("localhost:5000/app:2")
 	Contains(t, err, "is not mirrored")

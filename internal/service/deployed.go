@@ -173,8 +173,13 @@ func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions,
 		return nil, withoutAWS(err)
 	}
 	cfg, err := m.fileOrDeployed(ctx)
-	if err != nil {
-		return nil, err
+	var regionsUnknown error
+	if errors.Is(err, ErrNotDeployed) || err != nil && problem.Of(err).Has(problem.Denied) {
+		// The default names will do for home.
+		cfg, regionsUnknown = m.Naming(), fmt.Errorf("cannot tell which regions the mirror has; "+
+			"give its --config, or check only --region %s: %w", settings.Region, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot tell which regions the mirror has, without the deployment or a --config: %w", err)
 	}
 	regions := append([]string{settings.Region}, cfg.FurtherRegions(settings.Region)...)
 	if only != "" && !slices.Contains(regions, only) {
@@ -200,7 +205,7 @@ func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions,
 		location.RegionHosts = append(location.RegionHosts, r.Host)
 	}
 	for i := range registries {
-		registries[i].Config = cfg.At(location)
+		registries[i].Config, registries[i].RegionsUnknown = cfg.At(location), regionsUnknown
 		if only != "" || len(cfg.Regions) > 0 {
 			registries[i].Region = regions[i]
 		}
@@ -212,19 +217,11 @@ func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions,
 }
 
 // fileOrDeployed stands the deployed configuration in for a missing file.
-// The defaults stay if there is no deployment, or for a role that may only pull.
 func (m *Deployed) fileOrDeployed(ctx context.Context) (*config.MirrorConfig, error) {
 	if m.service.hasConfig() {
 		return m.Naming(), nil
 	}
-	deployed, err := m.Config(ctx)
-	switch {
-	case err == nil:
-		return deployed, nil
-	case errors.Is(err, ErrNotDeployed), problem.Of(err).Has(problem.Denied):
-		return m.Naming(), nil
-	}
-	return nil, fmt.Errorf("cannot tell which regions the mirror has, without the deployment or a --config: %w", err)
+	return m.Config(ctx)
 }
 
 // connect logs in to one region's ECR, at host or else where ECR says.

@@ -71,6 +71,9 @@ func (vr *Verifier) registries(ctx context.Context) (verify.Regions, error) {
 	return vr.opened.Do(func() (verify.Regions, error) {
 		o := vr.options
 		registries, err := vr.im.Registries(ctx, o.Region)
+		if err == nil && o.Region == "" {
+			err = registries[0].RegionsUnknown // or a region that lacks an image would pass
+		}
 		for i := range registries {
 			registries[i].Platforms, registries[i].Target, registries[i].Copying = o.Platforms, vr.im.target, o.Copy
 			vr.Hosts = append(vr.Hosts, registries[i].Host)

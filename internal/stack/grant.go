@@ -92,15 +92,16 @@ func (s *Stack) Upload() []Grant {
 	return grants
 }
 
-// Pull returns what it takes to list and pull every mirrored image.
+// Pull returns what it takes to list and pull every mirrored image, and to learn the regions that have them.
 func (s *Stack) Pull() []Grant {
-	return []Grant{ecrLogin, {Actions: pullActions + " ecr:ListImages", On: s.configuredRepositories(), When: s.owned()}}
+	pull := Grant{Actions: pullActions + " ecr:ListImages", On: s.configuredRepositories(), When: s.owned()}
+	return []Grant{ecrLogin, pull, s.readDeployment()}
 }
 
 // Request returns what it takes to request an image.
 func (s *Stack) Request() []Grant {
 	alias := ":" + worker.RequestAlias
-	return append(s.Pull(), Grant{Actions: "lambda:InvokeFunction", On: list(s.Mirror.ARN+alias, s.Lifecycle.ARN+alias)}, s.readDeployment())
+	return append(s.Pull(), Grant{Actions: "lambda:InvokeFunction", On: list(s.Mirror.ARN+alias, s.Lifecycle.ARN+alias)})
 }
 
 // useKey allows actions on the key that encrypts the zips.

@@ -39,6 +39,8 @@ type Mirror struct {
 	Copying bool
 	// Target is for the commands that a finding suggests.
 	Target problem.Target
+	// RegionsUnknown is set if the mirror may have further regions that could not be learnt, and says why.
+	RegionsUnknown error
 
 	charts bool // what is checked is charts
 }
