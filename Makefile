@@ -102,7 +102,7 @@ destroy: cdk-cli build
 dist:
 	go run ./internal/tools/dist -version "$(VERSION)" $(PLATFORMS)
 
-# The generated files of docs/: commands.md, configuration.md, findings.md and the schema.
+# The generated files of docs/: commands.md, configuration.md, findings.md, states.md and the schema.
 reference:
 	go run ./internal/tools/reference docs
 

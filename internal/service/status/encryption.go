@@ -36,7 +36,7 @@ func (r *Report) readEncryption(ctx context.Context, d *service.Deployment, repo
 func (r *Report) addEncryption(repos []config.Repository, settings state.SettingsByName, region string) {
 	for _, repo := range repos {
 		if differs := settings[repo.Name].Encryption; differs != "" {
-			r.add(repo.Name, Finding{Code: EncryptionDiffers, State: "encryption", NeedsPerson: true, Region: region, Text: differs})
+			r.add(repo.Name, Finding{Code: EncryptionDiffers, State: stateEncryption, NeedsPerson: true, Region: region, Text: differs})
 		}
 	}
 }

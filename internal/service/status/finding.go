@@ -169,11 +169,13 @@ func (f Finding) rank() int {
 
 // failed is the finding for a failure of the mirror, which a run of name tries again.
 func failed(name, failure string, cause *problem.Problem) Finding {
-	return Finding{Code: Failed, State: "failing", NeedsPerson: true, Failure: failure, Problem: cause, Command: problem.Run("mirror", name)}
+	run := problem.Run("mirror", name)
+	return Finding{Code: Failed, State: stateFailing, NeedsPerson: true, Failure: failure, Problem: cause, Command: run}
 }
 
 func unreadableRecord(work state.Bucket, bad *state.Unreadable) Finding {
-	return Finding{Code: RecordUnreadable, State: "failing", NeedsPerson: true, Location: "s3://" + work.Name + "/" + bad.Key, Unreadable: bad}
+	url := "s3://" + work.Name + "/" + bad.Key
+	return Finding{Code: RecordUnreadable, State: stateFailing, NeedsPerson: true, Location: url, Unreadable: bad}
 }
 
 // lostRecord finds a record that was read from its copy. WriteBack is zero if only a sweep writes it back.
@@ -181,5 +183,5 @@ func lostRecord(code Code, key string, rec state.Header, writeBack problem.Comma
 	if !rec.FromCopy {
 		return nil
 	}
-	return []Finding{{Code: code, State: "record", NeedsPerson: true, Location: key, Command: writeBack}}
+	return []Finding{{Code: code, State: stateRecord, NeedsPerson: true, Location: key, Command: writeBack}}
 }

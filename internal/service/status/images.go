@@ -117,7 +117,7 @@ func (r *Report) addMirror(cfg *config.MirrorConfig, records mirrorRecords, only
 		r.add(repo.Name, blockFindings(rec)...)
 		behindIn := r.addRegions(rec, records.replicas[repo.Name], onlyTag)
 		for _, note := range rec.Notes {
-			r.add(repo.Name, Finding{Code: Note, State: "advice", Text: note})
+			r.add(repo.Name, Finding{Code: Note, State: stateAdvice, Text: note})
 		}
 		for _, name := range slices.Sorted(maps.Keys(rec.Tags)) {
 			if onlyTag == name || onlyTag == "" && !rec.Tags[name].Dropped {
@@ -139,11 +139,11 @@ func (r *Report) addTag(rec *state.Repository, name string, behindIn []string) {
 	t := tag{Tag: rec.Tags[name], name: rec.Name + ":" + name, repository: rec.Name, blocks: rec.Blocks}
 	row := Image{Name: t.name, Source: r.sources[rec.Name], Digest: t.Digest, Upstream: t.Upstream, Checked: rec.Checked, Behind: behindIn}
 	row.State = r.add(t.name, t.findings()...)
-	if row.State == "ok" && t.Digest == "" {
-		row.State = "pending"
+	if row.State == stateOK && t.Digest == "" {
+		row.State = statePending
 	}
-	if row.State == "ok" && len(behindIn) > 0 {
-		row.State = "behind"
+	if row.State == stateOK && len(behindIn) > 0 {
+		row.State = stateBehind
 	}
 	r.Images = append(r.Images, row)
 }
@@ -154,13 +154,13 @@ func repositoryFindings(rec *state.Repository, overdue bool) []Finding {
 	case rec.Failure != "" && !rec.Problem.Has(problem.ServesBlocked): // the block's own record says whether that is still so
 		return []Finding{failed(rec.Name, rec.Failure, rec.Problem)}
 	case rec.Waiting != "":
-		return []Finding{{Code: Waiting, State: "pending", Text: rec.Waiting, Command: run}}
+		return []Finding{{Code: Waiting, State: statePending, Text: rec.Waiting, Command: run}}
 	case rec.Checked.IsZero() && len(rec.Requested) > 0: // a request looks only at its own tags
-		return []Finding{{Code: OnlyRequested, State: "pending"}}
+		return []Finding{{Code: OnlyRequested, State: statePending}}
 	case rec.Checked.IsZero():
-		return []Finding{{Code: FirstRun, State: "pending", Command: run}}
+		return []Finding{{Code: FirstRun, State: statePending, Command: run}}
 	case overdue:
-		return []Finding{{Code: Overdue, State: "failing", NeedsPerson: true, Command: run}}
+		return []Finding{{Code: Overdue, State: stateFailing, NeedsPerson: true, Command: run}}
 	}
 	return nil
 }

@@ -59,21 +59,21 @@ func (r *Report) readLayers(ctx context.Context, d *service.Deployment, only str
 		case unread[name] != nil:
 			row.State = r.add(name, unreadableRecord(d.Work, unread[name]))
 		case rec.Key != "" && storedETag == "" && !cfg.Feeds(rec.Key, name):
-			row.State = "dropped"
+			row.State = stateDropped
 			if shared := layer.StillShared(rec, cfg, r.Region); len(shared) > 0 {
-				row.State = r.add(name, Finding{Code: StillShared, State: "pending", Items: shared})
+				row.State = r.add(name, Finding{Code: StillShared, State: statePending, Items: shared})
 			}
 		default:
 			row.State = r.add(name, r.layerFindings(rec, cfg, storedETag)...)
 		}
 		for _, f := range rolledBack.findings(rec) {
 			r.add(name, f)
-			if row.State == "ok" && f.NeedsPerson {
+			if row.State == stateOK && f.NeedsPerson {
 				row.State = f.State
 			}
 		}
-		if row.State == "ok" && rec.Retired != nil {
-			row.State = "retired"
+		if row.State == stateOK && rec.Retired != nil {
+			row.State = stateRetired
 		}
 		r.Layers = append(r.Layers, row)
 		if only != "" {
@@ -125,38 +125,41 @@ func (r *Report) layerFindings(rec *state.Layer, cfg *config.LayerConfig, stored
 	spec, key, current := cfg.ForName(rec.Name), cfg.KeyFor(rec.Name, rec.Key), rec.Release(rec.Current)
 	publish, force := problem.Run("publish", rec.Name), problem.Run("publish --force", rec.Name)
 	if rec.Refusal != nil && !rec.Held && storedETag == rec.ETag {
-		refused := Finding{Code: ZipRefused, State: "refused", NeedsPerson: true, Items: rec.Refusal.Reasons}
+		refused := Finding{Code: ZipRefused, State: stateRefused, NeedsPerson: true, Items: rec.Refusal.Reasons}
 		if !rec.Refusal.Foreign { // no publish helps then, and the reason says what does
 			refused.Command = force
 		}
 		add(refused)
 	}
 	for _, clash := range rec.ClashingKeys {
-		add(Finding{Code: KeysClash, State: "refused", NeedsPerson: true, Text: clash, Location: key})
+		add(Finding{Code: KeysClash, State: stateRefused, NeedsPerson: true, Text: clash, Location: key})
 	}
 	if rec.Failure != "" {
-		add(Finding{Code: LayerFailed, State: "failing", NeedsPerson: true, Failure: rec.Failure, Problem: rec.Problem, Command: publish})
+		add(Finding{
+			Code: LayerFailed, State: stateFailing, NeedsPerson: true, Failure: rec.Failure, Problem: rec.Problem, Command: publish,
+		})
 	}
 	if rec.Retired != nil && !rec.Retired.Done {
-		add(Finding{Code: Retiring, State: "retiring", NeedsPerson: true, Command: problem.Run("retire --apply", rec.Name)})
+		add(Finding{Code: Retiring, State: stateRetiring, NeedsPerson: true, Command: problem.Run("retire --apply", rec.Name)})
 	}
 	switch behind := layer.Behind(rec, spec, r.Region); {
 	case rec.Held:
-		add(Finding{Code: LayerHeld, State: "held", NeedsPerson: rec.Reason == "", Text: rec.Reason, Command: problem.Run("resume", rec.Name)})
+		resume := problem.Run("resume", rec.Name)
+		add(Finding{Code: LayerHeld, State: stateHeld, NeedsPerson: rec.Reason == "", Text: rec.Reason, Command: resume})
 	case storedETag != "" && storedETag != rec.ETag:
-		add(Finding{Code: Unpublished, State: "pending", Digest: storedETag, Command: publish})
+		add(Finding{Code: Unpublished, State: statePending, Digest: storedETag, Command: publish})
 	case len(behind) > 0 && rec.Failure == "":
-		add(Finding{Code: LayerBehind, State: "pending", Items: behind, Command: publish})
+		add(Finding{Code: LayerBehind, State: statePending, Items: behind, Command: publish})
 	case current != nil && !current.Settings.Equal(spec.Settings):
-		add(Finding{Code: SettingsChanged, State: "pending", NeedsPerson: true, Command: force})
+		add(Finding{Code: SettingsChanged, State: statePending, NeedsPerson: true, Command: force})
 	case current == nil && rec.Retired == nil && storedETag == "" && len(findings) == 0:
-		add(Finding{Code: NoZip, State: "pending", Location: "s3://" + r.Bucket + "/" + key})
+		add(Finding{Code: NoZip, State: statePending, Location: "s3://" + r.Bucket + "/" + key})
 	}
 	if behind := layer.SharesBehind(rec, spec, r.Region); len(behind) > 0 && rec.Failure == "" {
-		add(Finding{Code: SharesBehind, State: "pending", Items: behind, Command: publish})
+		add(Finding{Code: SharesBehind, State: statePending, Items: behind, Command: publish})
 	}
 	if behind := layer.GrantsBehind(rec, cfg, r.Region); len(behind) > 0 && rec.Failure == "" {
-		add(Finding{Code: GrantsBehind, State: "pending", Items: behind, Command: publish})
+		add(Finding{Code: GrantsBehind, State: statePending, Items: behind, Command: publish})
 	}
 	return findings
 }

@@ -96,7 +96,7 @@ func lagFindings(home, there *state.Repository, behind []string) []Finding {
 	default:
 		f = Finding{Code: RegionStuck, NeedsPerson: true, Command: run}
 	}
-	f.State, f.Behind = "behind", behind
+	f.State, f.Behind = stateBehind, behind
 	return []Finding{f}
 }
 
@@ -138,7 +138,8 @@ func unservedFindings(repository string, there *state.Repository, onlyTag string
 			})
 		case len(t.LeftOut) > 0:
 			findings = append(findings, Finding{
-				Code: RegionLeftOut, State: "incomplete", Tag: name, Items: t.LeftOut, Command: problem.Run("mirror --recheck", repository),
+				Code: RegionLeftOut, State: stateIncomplete, Tag: name, Items: t.LeftOut,
+				Command: problem.Run("mirror --recheck", repository),
 			})
 		}
 	}

@@ -28,7 +28,7 @@ func Of(ctx context.Context, m service.Mirror, only string) (*Report, error) {
 		return r, err
 	}
 	if d.Drifted() {
-		r.add(survey.ConfigPath, Finding{Code: Drifted, State: "pending"})
+		r.add(survey.ConfigPath, Finding{Code: Drifted, State: statePending})
 	}
 	return r, r.ReadJobs(ctx, d)
 }
@@ -38,14 +38,14 @@ func ofRegistry(s service.Survey, only string) (*Report, error) {
 	records := mirrorRecords{home: s.Records, unreadable: map[string]Finding{}}
 	for _, name := range s.Unrecorded {
 		records.unreadable[state.RepositoryKey(name)] = Finding{
-			Code: ImagesUnrecorded, State: "record", NeedsPerson: true, Command: problem.Run("mirror", name),
+			Code: ImagesUnrecorded, State: stateRecord, NeedsPerson: true, Command: problem.Run("mirror", name),
 		}
 	}
 	r := newReport()
 	r.Name, r.Registry = s.Name, s.Host
 	for _, name := range slices.Sorted(maps.Keys(s.Unreadable)) {
 		bad := s.Unreadable[name]
-		finding := Finding{Code: RecordUnreadable, State: "failing", NeedsPerson: true, Location: bad.Key, Unreadable: bad}
+		finding := Finding{Code: RecordUnreadable, State: stateFailing, NeedsPerson: true, Location: bad.Key, Unreadable: bad}
 		if _, wanted := s.Wanted.Repository(name); wanted {
 			records.unreadable[state.RepositoryKey(name)] = finding
 		} else if only == "" || only == name {

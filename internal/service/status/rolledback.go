@@ -66,7 +66,7 @@ func (u rolledBackUse) findings(rec *state.Layer) []Finding {
 		users = append(users, u.users[region][rec.Name]...)
 		if err := u.errs[region]; err != nil {
 			findings = append(findings, Finding{
-				Code: UsersUnknown, State: "unknown", NeedsPerson: rec.Held,
+				Code: UsersUnknown, State: stateUnknown, NeedsPerson: rec.Held,
 				Items: []string{region}, Failure: problem.Explain(err), Command: problem.Run("users", rec.Name),
 			})
 		}
@@ -79,7 +79,7 @@ func (u rolledBackUse) findings(rec *state.Layer) []Finding {
 
 // runsRolledBack counts each function once.
 func runsRolledBack(layer string, users []rollout.User) Finding {
-	f := Finding{Code: RunsRolledBack, State: "in use", NeedsPerson: true}
+	f := Finding{Code: RunsRolledBack, State: stateInUse, NeedsPerson: true}
 	functions := map[[2]string]bool{}
 	for _, user := range users {
 		functions[[2]string{user.Region, user.Function}] = true

@@ -120,7 +120,7 @@ func unknownName(all *Report, name string) error {
 func (r *Report) FailingRepositories() int {
 	failing := map[string]bool{}
 	for _, f := range r.Findings {
-		if f.State == "failing" && r.sources[f.Name] != "" {
+		if f.State == stateFailing && r.sources[f.Name] != "" {
 			failing[f.Name] = true
 		}
 	}
@@ -134,7 +134,7 @@ func (r *Report) add(name string, findings ...Finding) string {
 		r.Findings = append(r.Findings, f)
 	}
 	if len(findings) == 0 {
-		return "ok"
+		return stateOK
 	}
 	return findings[0].State
 }
@@ -147,15 +147,15 @@ func (r *Report) sortFindings() {
 // read, it says nothing.
 func (r *Report) advise(ctx context.Context, d *service.Deployment) {
 	if d.Record.Destroying {
-		r.add(d.Name, Finding{Code: Destroying, State: "stopped", NeedsPerson: true})
+		r.add(d.Name, Finding{Code: Destroying, State: stateStopped, NeedsPerson: true})
 	}
 	out, err := d.Work.Client.GetBucketNotificationConfiguration(ctx, &s3.GetBucketNotificationConfigurationInput{
 		Bucket: &r.Bucket,
 	})
 	if err == nil && out.EventBridgeConfiguration == nil {
-		r.add(r.Bucket, Finding{Code: EventBridgeOff, State: "advice", Text: d.Deployed.Layers.Schedule})
+		r.add(r.Bucket, Finding{Code: EventBridgeOff, State: stateAdvice, Text: d.Deployed.Layers.Schedule})
 	}
 	if len(d.Deployed.Mirror.Repositories) > 1 && (ecr.Client{ECR: awsecr.NewFromConfig(d.AWS)}).MountsDisabled(ctx) {
-		r.add("ECR", Finding{Code: BlobMountingOff, State: "advice"})
+		r.add("ECR", Finding{Code: BlobMountingOff, State: stateAdvice})
 	}
 }

@@ -31,17 +31,17 @@ func (t tag) findings() []Finding {
 	}
 	if t.RollingBack() && !t.blocks.Cover(t.Intent.Image) {
 		findings = append(findings, Finding{
-			Code: RollbackCutShort, State: "pending", Digest: t.Intent.Digest, Command: problem.Run("rollback", t.name),
+			Code: RollbackCutShort, State: statePending, Digest: t.Intent.Digest, Command: problem.Run("rollback", t.name),
 		})
 	}
 	if t.Held {
 		findings = append(findings, t.holdFinding())
 	}
 	if len(t.LeftOut) > 0 {
-		findings = append(findings, Finding{Code: LeftOut, State: "incomplete", Items: t.LeftOut})
+		findings = append(findings, Finding{Code: LeftOut, State: stateIncomplete, Items: t.LeftOut})
 	}
 	if t.WithoutAttestations {
-		findings = append(findings, Finding{Code: NoAttestations, State: "incomplete"})
+		findings = append(findings, Finding{Code: NoAttestations, State: stateIncomplete})
 	}
 	return append(findings, t.conditionFindings()...)
 }
@@ -65,11 +65,11 @@ func (t tag) conditionFindings() []Finding {
 	case state.Blocked:
 		f = t.blockedFinding()
 	case state.Gone:
-		f.Code, f.State, f.NeedsPerson = UpstreamGone, "gone", false
+		f.Code, f.State, f.NeedsPerson = UpstreamGone, stateGone, false
 	case state.Kept:
-		f.State, f.Command = "moved", problem.Run("resume", t.name)
+		f.State, f.Command = stateMoved, problem.Run("resume", t.name)
 	case state.Immutable:
-		f.State = "moved"
+		f.State = stateMoved
 	}
 	f.Repushed = slices.Contains(offered, t.condition()) && t.repushed(t.Upstream, t.Seen)
 	return []Finding{f}
@@ -87,7 +87,7 @@ func (t tag) movedFindings() []Finding {
 	}
 	from := t.Previous[len(t.Previous)-1]
 	return []Finding{{
-		Code: Moved, State: "moved", Previous: from.Digest, Digest: t.Digest,
+		Code: Moved, State: stateMoved, Previous: from.Digest, Digest: t.Digest,
 		Repushed: t.repushed(from.Upstream, t.Upstream), Rollback: t.rollback(),
 	}}
 }

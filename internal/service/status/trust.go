@@ -12,7 +12,9 @@ func blockFindings(rec *state.Repository) []Finding {
 	findings := unfinishedBlocks(rec)
 	for _, digest := range slices.Sorted(maps.Keys(rec.Blocks)) {
 		if block := rec.Blocks[digest]; block.WentWith == "" {
-			findings = append(findings, Finding{Code: BlockInForce, State: "blocked", Digest: digest, Since: block.At, Text: block.Reason})
+			findings = append(findings, Finding{
+				Code: BlockInForce, State: stateBlocked, Digest: digest, Since: block.At, Text: block.Reason,
+			})
 		}
 	}
 	return findings
@@ -22,7 +24,7 @@ func unfinishedBlocks(rec *state.Repository) []Finding {
 	var findings []Finding
 	for _, digest := range rec.Blocks.Unfinished("") {
 		findings = append(findings, Finding{
-			Code: BlockUnfinished, State: "blocked", NeedsPerson: true, Digest: digest, Items: rec.Blocks[digest].OnlyIn(),
+			Code: BlockUnfinished, State: stateBlocked, NeedsPerson: true, Digest: digest, Items: rec.Blocks[digest].OnlyIn(),
 			Command: problem.Run("block --apply", rec.Name+"@"+digest),
 		})
 	}
@@ -65,7 +67,7 @@ func (t tag) failedOver(digest string) bool {
 
 // refusal has the tag's failure, which names the signers too, unless another has replaced it.
 func (t tag) refusal(code Code, digest string) Finding {
-	f := Finding{Code: code, State: "refused", NeedsPerson: true, Upstream: digest}
+	f := Finding{Code: code, State: stateRefused, NeedsPerson: true, Upstream: digest}
 	if t.failedOver(digest) {
 		f.Failure, f.Problem = t.Failure, t.Problem
 	} else {
@@ -79,14 +81,14 @@ func (t tag) servedFindings() []Finding {
 	block := problem.Run("block --apply", t.repository+"@"+t.Digest)
 	switch {
 	case t.blocks.Cover(t.Image):
-		return []Finding{{Code: ServesBlocked, State: "blocked", NeedsPerson: true, Digest: t.Digest, Command: block}}
+		return []Finding{{Code: ServesBlocked, State: stateBlocked, NeedsPerson: true, Digest: t.Digest, Command: block}}
 	case t.Distrusts(t.Image):
 		f := t.refusal(ServesRefused, t.Upstream)
 		f.Command, f.Rollback = block, t.rollback()
 		return []Finding{f}
 	case t.LostSignature():
 		return []Finding{{
-			Code: LostSignature, State: "unsigned", NeedsPerson: true, Digest: t.Digest,
+			Code: LostSignature, State: stateUnsigned, NeedsPerson: true, Digest: t.Digest,
 			Command: t.resumeAt(t.Upstream), Rollback: t.rollback(),
 		}}
 	}
@@ -99,7 +101,7 @@ func (t tag) resumeAt(digest string) problem.Command {
 
 func (t tag) holdFinding() Finding {
 	f := Finding{
-		Code: TagHeld, State: "held", NeedsPerson: t.Reason == "",
+		Code: TagHeld, State: stateHeld, NeedsPerson: t.Reason == "",
 		Digest: t.Digest, Text: t.Reason, Command: problem.Run("resume", t.name),
 	}
 	keptOut := []state.Condition{state.Refused, state.Unsigned, state.Blocked}
@@ -110,7 +112,7 @@ func (t tag) holdFinding() Finding {
 }
 
 func (t tag) youngFinding() Finding {
-	f := Finding{Code: TooYoung, State: "waiting", Upstream: t.Seen, Until: t.FirstSeen.Until}
+	f := Finding{Code: TooYoung, State: stateWaiting, Upstream: t.Seen, Until: t.FirstSeen.Until}
 	if t.FirstSeen.KeepsMoving {
 		f.Code, f.NeedsPerson, f.Since = KeepsMoving, true, t.FirstSeen.Began
 	}
@@ -122,9 +124,9 @@ func (t tag) youngFinding() Finding {
 
 func (t tag) blockedFinding() Finding {
 	if !t.blocks.Has(t.Seen) && !t.blocks.Has(t.BlockedBy) {
-		return Finding{Code: BlockLifted, State: "pending", Command: problem.Run("mirror", t.name)}
+		return Finding{Code: BlockLifted, State: statePending, Command: problem.Run("mirror", t.name)}
 	}
-	f := Finding{Code: UpstreamBlocked, State: "blocked", Digest: t.Digest, Upstream: t.Seen, Held: t.Held}
+	f := Finding{Code: UpstreamBlocked, State: stateBlocked, Digest: t.Digest, Upstream: t.Seen, Held: t.Held}
 	if !t.blocks.Has(t.Seen) {
 		f.Code, f.BlockedBy, f.Previous = PartBlocked, t.BlockedBy, t.blocks[t.BlockedBy].WentWith
 	}

@@ -40,7 +40,7 @@ func (r *Report) readDropped(ctx context.Context, d *service.Deployment, wanted 
 		r.addDropped(rec)
 	}
 	for _, bad := range unreadable {
-		r.add(names[bad.Key], Finding{Code: DroppedUnreadable, State: "advice", Unreadable: bad})
+		r.add(names[bad.Key], Finding{Code: DroppedUnreadable, State: stateAdvice, Unreadable: bad})
 	}
 	return err
 }

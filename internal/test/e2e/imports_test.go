@@ -75,7 +75,7 @@ var importRules = []importRule{
 	{packages: "infra", mayImport: belowJobs + "config/strict lifecycle stack worker/build"},
 	{packages: "infra/app", mayImport: "infra"}, // as anyone's app would
 
-	{packages: "tools/reference", mayImport: "cli config layer/zipcheck"},
+	{packages: "tools/reference", mayImport: "cli config layer/zipcheck service/status"},
 	{packages: "test/... tools/...", mayImport: product + "worker/build sandbox/... stack/released test/... view/notice"},
 }
 
