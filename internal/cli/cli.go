@@ -23,6 +23,7 @@ type app struct {
 	stdin      io.Reader
 	configPath string
 	target     problem.Target
+	all        bool
 	view       *view.Printer
 	// service is set once the command line has passed the checks of usage.
 	service *service.Service
@@ -79,6 +80,11 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.terraformCommand())
 	setUsage(root)
 	return root
+}
+
+// addAll gives a command the flag that keeps a long result from being shortened.
+func (a *app) addAll(command *cobra.Command, help string) {
+	command.Flags().BoolVar(&a.all, "all", false, help)
 }
 
 func addCompletion(root *cobra.Command) {

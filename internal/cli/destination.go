@@ -41,6 +41,6 @@ func (a *app) printRun(do func(*service.Images) (service.Run, error)) error {
 		if err != nil {
 			return err
 		}
-		return a.view.Run(run)
+		return a.view.Run(run, a.all)
 	})
 }

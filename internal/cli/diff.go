@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use: "diff LAYER [FROM [TO]] | A.zip B.zip", Short: "Show the packages and files that changed", Args: cobra.RangeArgs(1, 3),
 		Long: "Compares two versions of a layer, as the home region numbers them, or two zips, which needs no deployment.\n" +
 			"The default is the previous version against the current one; after a rollback, the current one against the one that was left.\n" +
@@ -32,6 +32,8 @@ func (a *app) diffCommand() *cobra.Command {
 			return a.diffZips(cmd.Context(), args[0], args[1])
 		},
 	}
+	a.addAll(command, "give every package and folder its own lines, however many")
+	return command
 }
 
 func (a *app) diffVersions(ctx context.Context, name string, args []string) error {
@@ -51,7 +53,7 @@ func (a *app) diffVersions(ctx context.Context, name string, args []string) erro
 	if err != nil {
 		return err
 	}
-	return a.view.LayerDiff(diff)
+	return a.view.LayerDiff(diff, a.all)
 }
 
 func (a *app) diffZips(ctx context.Context, from, to string) error {
@@ -63,7 +65,7 @@ func (a *app) diffZips(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return a.view.ZipDiff(zipdiff.NewReport(before, after))
+	return a.view.ZipDiff(zipdiff.NewReport(before, after), a.all)
 }
 
 func readDiffSide(ctx context.Context, path string) (zipdiff.Side, error) {

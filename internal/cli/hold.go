@@ -16,7 +16,6 @@ func isImage(name string) bool { return strings.ContainsAny(name, ":/") }
 func (a *app) rollbackCommand() *cobra.Command {
 	var version int64
 	var digest, reason string
-	var all bool
 	command := &cobra.Command{
 		Use: "rollback NAME", Short: "Go back to a layer's or a tag's earlier content, and hold it there", Args: cobra.ExactArgs(1),
 		Long: "NAME is a layer or REPOSITORY:TAG. Until `restock resume`, uploads and upstream moves change nothing.\n" +
@@ -55,13 +54,13 @@ func (a *app) rollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.RolledBack(rolledBack, d.AWS.Region, all)
+			return a.view.RolledBack(rolledBack, d.AWS.Region, a.all)
 		},
 	}
 	command.Flags().Int64Var(&version, "version", 0, "the layer's version `number` in the home region (default: the previous one)")
 	command.Flags().StringVar(&digest, "digest", "", "for a tag: the earlier image's `digest`, ours or upstream's (default: the previous one)")
 	command.Flags().StringVar(&reason, "reason", "", "record why, as `text`; status then lists the hold without a !")
-	command.Flags().BoolVar(&all, "all", false, "for a layer: "+everyUserHelp)
+	a.addAll(command, "for a layer: "+everyUserHelp)
 	a.addToAndState(command)
 	return command
 }

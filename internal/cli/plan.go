@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) planCommand() *cobra.Command {
-	var destroy, ifDeployed, all bool
+	var destroy, ifDeployed bool
 	command := &cobra.Command{
 		Use: "plan", Short: "Show what a mirror run, or a destroy, would do", Args: cobra.NoArgs,
 		Long: "Shows what a run of the configuration file would change, and counts the rest. It writes nothing, and pulls nothing. " +
@@ -29,12 +29,12 @@ func (a *app) planCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.view.Plan(planned, all)
+				return a.view.Plan(planned, a.all)
 			})
 		},
 	}
 	a.addToAndState(command)
-	command.Flags().BoolVar(&all, "all", false, "list every tag, with its source and full digests")
+	a.addAll(command, "list every tag, with its source and full digests; with --destroy, every row")
 	command.Flags().BoolVar(&destroy, "destroy", false, "list what a destroy would delete and keep")
 	command.Flags().BoolVar(&ifDeployed, "if-deployed", false, "with --destroy: succeed if there is no deployment")
 	return command
@@ -51,5 +51,5 @@ func (a *app) planDestroy(ctx context.Context, ifDeployed bool) error {
 	if len(planned.Items) == 0 && err != nil {
 		return err
 	}
-	return errors.Join(err, a.view.Destroy(planned))
+	return errors.Join(err, a.view.Destroy(planned, a.all))
 }

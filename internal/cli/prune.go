@@ -8,6 +8,8 @@ import (
 
 const includeSharedHelp = "also delete shared versions; functions in other accounts keep running, but cannot be deployed with them again"
 
+const everySparedHelp = "list all that is spared, each with its reason"
+
 func (a *app) pruneCommand() *cobra.Command {
 	var options service.PruneOptions
 	var images bool
@@ -47,7 +49,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.PrunedLayers(pruned)
+			return a.view.PrunedLayers(pruned, a.all)
 		},
 	}
 	command.Flags().IntVar(&options.Keep, "keep", 0, "keep this `number` of the newest versions, whatever is configured")
@@ -59,5 +61,6 @@ func (a *app) pruneCommand() *cobra.Command {
 	command.Flags().BoolVar(&pruning.OnlyCopies, "only-copies", false, "with --images: also delete what upstream no longer serves, or cannot be asked about")
 	command.Flags().BoolVar(&pruning.Unshared, "unshared", false, "with --images and --to: no other project wants tags in these repositories")
 	a.addToAndState(command)
+	a.addAll(command, everySparedHelp)
 	return command
 }

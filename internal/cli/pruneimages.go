@@ -51,6 +51,6 @@ func (a *app) pruneImages(ctx context.Context, names []string, o imagePruning) (
 		if err != nil {
 			return err
 		}
-		return a.view.PrunedImages(pruned)
+		return a.view.PrunedImages(pruned, a.all)
 	})
 }

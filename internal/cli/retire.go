@@ -25,10 +25,11 @@ func (a *app) retireCommand() *cobra.Command {
 			if err != nil && len(result.Parts) == 0 {
 				return err
 			}
-			return errors.Join(err, a.view.Retired(name, result, options, err == nil))
+			return errors.Join(err, a.view.Retired(name, result, options, err == nil, a.all))
 		},
 	}
 	command.Flags().BoolVar(&options.Apply, "apply", false, "really delete")
 	command.Flags().BoolVar(&options.IncludeShared, "include-shared", false, includeSharedHelp)
+	a.addAll(command, everySparedHelp)
 	return command
 }

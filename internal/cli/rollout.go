@@ -10,7 +10,6 @@ import (
 
 func (a *app) rolloutCommand() *cobra.Command {
 	var options rollout.Options
-	var all bool
 	command := &cobra.Command{
 		Use: "rollout LAYER", Short: "Move functions to a layer's current version; without --apply, only list them", Args: cobra.ExactArgs(1),
 		Long: "Replaces that one layer in each function's $LATEST, with your own rights, and waits for the updates. " +
@@ -34,7 +33,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.Rollout(result, all)
+			return a.view.Rollout(result, a.all)
 		},
 	}
 	command.Flags().StringArrayVar(&options.Functions, "function", nil,
@@ -43,6 +42,6 @@ func (a *app) rolloutCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&options.Aliases, "alias", nil, "also move the alias with this `name`; may be repeated")
 	command.Flags().Int64Var(&options.Version, "version", 0, "go to this version `number`, as the home region counts, not the current one")
 	command.Flags().BoolVar(&options.Apply, "apply", false, "really update the functions")
-	command.Flags().BoolVar(&all, "all", false, everyUserHelp)
+	a.addAll(command, everyUserHelp)
 	return command
 }

@@ -10,7 +10,6 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var all bool
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Sum up the deployment or mirror in one screen, and last what needs a person", Args: cobra.MaximumNArgs(1),
 		Long: "NAME is a layer, a repository or REPOSITORY:TAG, and shows its full digests and history. " +
@@ -26,13 +25,13 @@ func (a *app) statusCommand() *cobra.Command {
 					return err
 				}
 				if name != "" {
-					return a.view.StatusOfOne(report)
+					return a.view.StatusOfOne(report, a.all)
 				}
-				return a.view.Status(report, all)
+				return a.view.Status(report, a.all)
 			})
 		},
 	}
-	command.Flags().BoolVar(&all, "all", false, "show every layer, image and notice")
+	a.addAll(command, "show every layer, image and notice; with NAME, its whole history")
 	a.addToAndState(command)
 	return command
 }

@@ -14,7 +14,6 @@ import (
 const everyUserHelp = "list every function, version and alias, and group none"
 
 func (a *app) usersCommand() *cobra.Command {
-	var all bool
 	var version int64
 	command := &cobra.Command{
 		Use: "users LAYER", Short: "List the functions, published versions and aliases that have a layer", Args: cobra.ExactArgs(1),
@@ -35,11 +34,11 @@ func (a *app) usersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.view.Users(users, all)
+			return a.view.Users(users, a.all)
 		},
 	}
 	command.Flags().Int64Var(&version, "version", 0, "only this version `number`, as the home region or the ARN's region counts")
-	command.Flags().BoolVar(&all, "all", false, everyUserHelp)
+	a.addAll(command, everyUserHelp)
 	return command
 }
 

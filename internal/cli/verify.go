@@ -17,6 +17,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: "Takes what `restock scan` takes. Without --copy it only reads, and only from the mirror.\n\n" +
 			"It checks each image and chart, with its pinned digest, in every region. It also fails on empty input, and on what may " +
 			"hold an image and cannot be read. Doubtful references do not fail it.\n\n" +
+			"The regions are the configuration file's, or else the deployment's. If it can read neither, it needs --region.\n\n" +
 			"With --json it prints those under `unchecked` and `doubtful`, the charts under `charts`, and the regions that lack an " +
 			"image under `missingIn`.",
 		Example: "  helm template grafana ./grafana | restock verify - --platform linux/arm64",
@@ -39,7 +40,8 @@ func (a *app) verifyCommand() *cobra.Command {
 				if found.Empty() && len(found.Unchecked) == 0 {
 					return errors.New(noObjects) // or a broken pipeline would pass
 				}
-				return a.view.Verified(verifier.Verify(cmd.Context(), found))
+				verified, err := verifier.Verify(cmd.Context(), found)
+				return a.view.Verified(verified, err, a.all)
 			})
 		},
 	}
@@ -51,5 +53,6 @@ func (a *app) verifyCommand() *cobra.Command {
 	command.Flags().BoolVar(&options.AllowUnchecked, "allow-unchecked", false, "pass even if some input could not be checked")
 	command.Flags().BoolVar(&options.Force, "force", false, "with --copy: do not wait for minAge")
 	a.addState(command)
+	a.addAll(command, "list all that is missing, unchecked or doubtful, however much")
 	return command
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Destroy prints what a destroy would do, or what one has left.
-func (p *Printer) Destroy(d service.Destroy) error {
+func (p *Printer) Destroy(d service.Destroy, all bool) error {
 	return p.result(d, func() {
 		switch {
 		case d.Destroyed:
@@ -20,10 +20,21 @@ func (p *Printer) Destroy(d service.Destroy) error {
 		case len(d.Items) == 0:
 			p.printf("Nothing is deployed under this name.")
 		}
-		p.printItems(d.Items)
-		if len(d.Items) > handful {
-			p.printTotals(each(d.Items, itemAction))
+		totals := func(q *Printer) {
+			if len(d.Items) > handful {
+				q.printTotals(each(d.Items, itemAction))
+			}
 		}
+		switch {
+		case all:
+			p.printItemRows(d.Items)
+		case p.fits(func(q *Printer) { q.printItems(d.Items, true) }, totals):
+			p.printItems(d.Items, true)
+		default:
+			p.printItems(d.Items, false)
+			p.printf("%s", allHint)
+		}
+		totals(p)
 	})
 }
 
@@ -34,15 +45,28 @@ func itemAction(item lifecycle.Item) string {
 	return "keep"
 }
 
-// printAlike prints a row for each item. If those are many, it lists after the table, in full, those that are alike.
-func (p *Printer) printAlike(items []lifecycle.Item) {
+func (p *Printer) printItemRows(items []lifecycle.Item) {
+	var rows [][]string
+	for _, item := range items {
+		rows = append(rows, []string{itemAction(item), item.Kind, item.Name, item.Note})
+	}
+	p.table("ACTION\tKIND\tNAME\tNOTE", rows)
+}
+
+// printAlike prints a row for each item. If those are many, it lists after the table those that are alike.
+// Unless it is detailed, their notes may differ, and what stays is only counted.
+func (p *Printer) printAlike(items []lifecycle.Item, detailed bool) {
 	type key struct {
 		goes              bool
 		kind, layer, note string
+		reason            plan.KeepReason
 	}
 	alike := func(item lifecycle.Item) key {
-		k := key{goes: item.Goes, kind: item.Kind, note: item.Note}
-		if layer, number := layerVersion(item.Name); number != 0 {
+		k := key{goes: item.Goes, kind: item.Kind, reason: item.Reason}
+		if detailed {
+			k.note = item.Note
+		}
+		if layer, number := layerVersion(item.Name); number != 0 && (detailed || item.Goes) {
 			k.layer = layer
 		}
 		return k
@@ -53,31 +77,37 @@ func (p *Printer) printAlike(items []lifecycle.Item) {
 		if len(items) <= handful || len(group) <= toldInFull {
 			continue
 		}
-		k, action := alike(group[0]), itemAction(group[0])
+		k, action, note := alike(group[0]), itemAction(group[0]), sharedNote(group)
 		names := each(group, func(item lifecycle.Item) string { return item.Name })
 		listed[k] = true
-		if k.layer != "" {
-			lines = append(lines, versionsLines(action, names, k.note)...)
-			continue
-		}
 		heading := action + " " + text.Count(len(group), k.kind)
-		if k.note != "" {
-			heading += " (each: " + k.note + ")"
+		switch {
+		case k.layer != "":
+			lines = append(lines, versionsLines(action, names, note)...)
+		case !detailed && !k.goes:
+			lines = append(lines, groupLines(heading, names, note)...)
+		default:
+			if note != "" {
+				heading += " (each: " + note + ")"
+			}
+			lines = slices.Concat(lines, []string{heading + ":"}, indented(strings.Join(names, ", ")))
 		}
-		lines = slices.Concat(lines, []string{heading + ":"}, indented(strings.Join(names, ", ")))
 	}
-	var rows [][]string
-	for _, item := range items {
-		if !listed[alike(item)] {
-			rows = append(rows, []string{itemAction(item), item.Kind, item.Name, item.Note})
-		}
-	}
-	p.table("ACTION\tKIND\tNAME\tNOTE", rows)
+	p.printItemRows(slices.DeleteFunc(slices.Clone(items), func(item lifecycle.Item) bool { return listed[alike(item)] }))
 	p.printLines(lines)
 }
 
+// sharedNote returns the note that all the items have, or "". Why images cannot be replaced is always told.
+func sharedNote(items []lifecycle.Item) string {
+	notes := each(items, func(item lifecycle.Item) string { return item.Note })
+	if items[0].Reason == "" && slices.ContainsFunc(notes, func(note string) bool { return note != notes[0] }) {
+		return ""
+	}
+	return common(notes)
+}
+
 // printItems counts, by cause, the images that upstream could not be asked about.
-func (p *Printer) printItems(items []lifecycle.Item) {
+func (p *Printer) printItems(items []lifecycle.Item, detailed bool) {
 	var certain, unconfirmed []lifecycle.Item
 	for _, item := range items {
 		if item.Reason == plan.KeepUnconfirmed {
@@ -86,7 +116,7 @@ func (p *Printer) printItems(items []lifecycle.Item) {
 			certain = append(certain, item)
 		}
 	}
-	p.printAlike(certain)
+	p.printAlike(certain, detailed)
 
 	type key struct {
 		goes bool

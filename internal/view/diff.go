@@ -1,6 +1,7 @@
 package view
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/restock/restock/internal/base/text"
@@ -20,7 +21,44 @@ func versionLabel(diff service.LayerDiff, number int64) string {
 	return label
 }
 
-func (p *Printer) printDiff(r zipdiff.Report) {
+func (p *Printer) printDiff(r zipdiff.Report, all bool) {
+	p.printFitted(all,
+		func(q *Printer) { q.printDiffRows(r) },
+		func(detailed bool) []rowGroup { return diffGroups(r, detailed) },
+		func(q *Printer) { q.printDiffTotals(r) })
+}
+
+// diffGroups runs the packages of each kind together, and the folders, without their files.
+// Unless they are detailed, the groups share the lines that a screen has for them.
+func diffGroups(r zipdiff.Report, detailed bool) []rowGroup {
+	type key struct {
+		ecosystem string
+		how       zipdiff.How
+	}
+	type list struct {
+		heading string
+		names   []string
+	}
+	var lists []list
+	for _, group := range groupBy(r.Packages, func(c zipdiff.PackageChange) key { return key{c.Ecosystem, c.How} }) {
+		lists = append(lists, list{text.Count(len(group), group[0].Ecosystem+" package"), each(group, zipdiff.PackageChange.String)})
+	}
+	if len(r.Folders) > 0 {
+		names := each(r.Folders, func(f zipdiff.Folder) string { return fmt.Sprintf("%s (%s)", f.Path, f) })
+		lists = append(lists, list{"Other files, in " + text.Count(len(names), "folder"), names})
+	}
+	var groups []rowGroup
+	for _, l := range lists {
+		most := max(handful/len(lists), 1)
+		if detailed {
+			most = len(l.names)
+		}
+		groups = append(groups, rowGroup{lines: append([]string{l.heading + ":"}, packed(l.names, most)...), rows: len(l.names)})
+	}
+	return groups
+}
+
+func (p *Printer) printDiffRows(r zipdiff.Report) {
 	if r.Empty() {
 		p.printf("The files are the same.")
 	}
@@ -40,6 +78,9 @@ func (p *Printer) printDiff(r zipdiff.Report) {
 		p.printf("  %s  %s", folder.Path, folder)
 		p.printChanges("    ", folder.Files)
 	}
+}
+
+func (p *Printer) printDiffTotals(r zipdiff.Report) {
 	if r.Caches > 0 {
 		p.printf("Caches, such as bytecode: %s added or removed", text.Count(r.Caches, "file"))
 	}
@@ -75,17 +116,17 @@ func (p *Printer) printChanges(indent string, changes []zipcheck.Change) {
 }
 
 // LayerDiff prints how two versions of a layer differ.
-func (p *Printer) LayerDiff(diff service.LayerDiff) error {
+func (p *Printer) LayerDiff(diff service.LayerDiff, all bool) error {
 	return p.result(diff, func() {
 		p.printf("%s in %s: %s -> %s", diff.Layer, diff.Region, versionLabel(diff, diff.From.Version), versionLabel(diff, diff.To.Version))
-		p.printDiff(diff.Report)
+		p.printDiff(diff.Report, all)
 	})
 }
 
 // ZipDiff prints how two zips differ.
-func (p *Printer) ZipDiff(report zipdiff.Report) error {
+func (p *Printer) ZipDiff(report zipdiff.Report, all bool) error {
 	return p.result(report, func() {
 		p.printf("%s -> %s", report.From.Name, report.To.Name)
-		p.printDiff(report)
+		p.printDiff(report, all)
 	})
 }

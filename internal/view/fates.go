@@ -7,24 +7,31 @@ import (
 	"strings"
 
 	"github.com/restock/restock/internal/base/text"
+	"github.com/restock/restock/internal/layer/teardown"
 )
 
-// This file shortens the lists of what is deleted. It leaves out no name, since a preview must show all that would go.
+// This file shortens the lists of what is deleted. It may count what stays, but a preview must name all that would go.
 
 // A fate is what becomes of one thing, and why.
 type fate struct {
 	// verb is such as "would delete". Label is what comes before the name on a line of its own, such as "the version ".
 	verb, label, name, why string
+	// cause is why, without what is particular to one version.
+	cause string
 }
 
-func newFate(label, name, spared string, deleted bool) fate {
+func newFate(label, name, spared string, reason teardown.Reason, deleted bool) fate {
+	f := fate{verb: "would delete", label: label, name: name, why: spared, cause: spared}
 	switch {
 	case spared != "":
-		return fate{"spared", label, name, spared}
+		f.verb = "spared"
 	case deleted:
-		return fate{"deleted", label, name, ""}
+		f.verb = "deleted"
 	}
-	return fate{"would delete", label, name, ""}
+	if reason.Code == teardown.InUse {
+		f.cause = "in use"
+	}
+	return f
 }
 
 func (f fate) String() string {
@@ -45,23 +52,55 @@ func layerVersion(name string) (layer string, number int) {
 }
 
 // printFates gives each a line. Of more than a handful, versions of a layer that share a fate share a line, and a count follows.
-func (p *Printer) printFates(fates []fate) {
-	if len(fates) <= handful {
+// If that does not fit the screen, the versions that are spared are counted by cause.
+func (p *Printer) printFates(fates []fate, all bool) {
+	if all || len(fates) <= handful {
 		p.printLines(each(fates, fate.String))
 		return
 	}
+	totals := func(q *Printer) { q.printTotals(each(fates, func(f fate) string { return f.verb })) }
+	lines := fateLines(fates)
+	if !p.fits(func(q *Printer) { q.printLines(lines) }, totals) {
+		lines = briefFateLines(fates)
+	}
+	p.printLines(lines)
+	totals(p)
+}
+
+func fateLines(fates []fate) []string {
 	alike := func(f fate) fate {
 		f.name, _ = layerVersion(f.name)
 		return f
 	}
+	var lines []string
 	for _, group := range groupBy(fates, alike) {
 		if _, number := layerVersion(group[0].name); len(group) == 1 || number == 0 {
-			p.printLines(each(group, fate.String))
+			lines = append(lines, each(group, fate.String)...)
 			continue
 		}
-		p.printLines(versionsLines(group[0].verb, each(group, func(f fate) string { return f.name }), group[0].why))
+		lines = append(lines, versionsLines(group[0].verb, each(group, func(f fate) string { return f.name }), group[0].why)...)
 	}
-	p.printTotals(each(fates, func(f fate) string { return f.verb }))
+	return lines
+}
+
+// briefFateLines counts the versions that many are spared for one cause, whichever layer or region they are in.
+func briefFateLines(fates []fate) []string {
+	sparedFor := func(f fate) string {
+		if _, number := layerVersion(f.name); number == 0 {
+			return ""
+		}
+		return f.cause
+	}
+	var named []fate
+	var counted []string
+	for _, group := range groupBy(fates, sparedFor) {
+		if cause := sparedFor(group[0]); cause != "" && len(group) > toldInFull {
+			counted = append(counted, text.Wrap("spared "+text.Count(len(group), "version")+": "+cause, text.Width)...)
+		} else {
+			named = append(named, group...)
+		}
+	}
+	return slices.Concat(fateLines(named), counted, []string{allHint})
 }
 
 // versionsLines tells of versions of one layer, by their ARNs, with every number. Why may be "".

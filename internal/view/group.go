@@ -47,6 +47,9 @@ func common(messages []string) string {
 	return strings.Join(shared, " ")
 }
 
+// wordCount is equal for messages that common can line up.
+func wordCount(message string) int { return len(strings.Fields(message)) }
+
 // commonWord keeps the host or folder that two words start with, and the punctuation after them.
 func commonWord(a, b string) string {
 	if a == b {
@@ -76,6 +79,25 @@ func few(all []string, width int) string {
 		names = append(names, name)
 	}
 	return strings.Join(names, ", ")
+}
+
+// packed fills at most so many indented lines with names, none of them broken, and counts the rest.
+func packed(names []string, most int) []string {
+	lines := []string{"  " + names[0]}
+	for i, name := range names[1:] {
+		last := &lines[len(lines)-1]
+		switch {
+		case text.Columns(*last+", "+name+" and 999 more") <= text.Width:
+			*last += ", " + name
+		case len(lines) < most:
+			*last += ","
+			lines = append(lines, "  "+name)
+		default:
+			*last += fmt.Sprintf(" and %d more", len(names)-1-i)
+			return lines
+		}
+	}
+	return lines
 }
 
 func (p *Printer) printLines(lines []string) {

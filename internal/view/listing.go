@@ -9,9 +9,12 @@ import (
 	"github.com/restock/restock/internal/base/text"
 )
 
-// This file fits a long list of functions, versions and aliases into one screen.
+// This file fits a long list into one screen.
 
-// A member is one row of such a list.
+// allHint ends a list that was shortened.
+const allHint = "--all lists every row."
+
+// A member is one row of a list of functions, versions and aliases.
 type member struct{ name, region string }
 
 // A rowGroup is rows that are alike, in words.
@@ -72,9 +75,26 @@ func (p *Printer) measure(printTo func(*Printer)) int {
 	return int(scratch.height.Load())
 }
 
+// fits reports whether rows and what follows them leave the screen room for a title and an error. A handful always fit.
+func (p *Printer) fits(rows, after func(*Printer)) bool {
+	height := p.measure(rows)
+	return height <= handful || height+p.measure(after) <= screenLines-2
+}
+
+// printFitted prints rows and what follows them. If they do not fit, groups take the rows' place, unless all is set.
+func (p *Printer) printFitted(all bool, rows func(*Printer), groups func(detailed bool) []rowGroup, after func(*Printer)) {
+	if all || p.fits(rows, after) {
+		rows(p)
+	} else {
+		p.wraps = true
+		p.printGroups(groups, after)
+	}
+	after(p)
+}
+
 // printGroups prints as many groups as fit between what was printed so far and what after will print.
-// Groups gives them, the most important first. Versions are told apart only if everything then fits.
-func (p *Printer) printGroups(groups func(byVersion bool) []rowGroup, after func(*Printer)) {
+// Groups gives them, the most important first. They are detailed, such as by version, only if everything then fits.
+func (p *Printer) printGroups(groups func(detailed bool) []rowGroup, after func(*Printer)) {
 	room := max(screenLines-int(p.height.Load())-p.measure(after), leastRoom) - 1 // for the line about --all
 	height := func(g rowGroup) int { return p.measure(func(q *Printer) { q.printLines(g.lines) }) }
 	urgent := func(g rowGroup) bool { return g.trouble }
@@ -85,7 +105,7 @@ func (p *Printer) printGroups(groups func(byVersion bool) []rowGroup, after func
 	for _, g := range lastOf(shown, urgent) {
 		p.printLines(g.lines)
 	}
-	p.printf("%s--all lists every row.", notShown(left))
+	p.printf("%s%s", notShown(left), allHint)
 }
 
 // notShown counts what did not fit, or is "".

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/oci/ecr"
@@ -16,18 +17,23 @@ import (
 	"github.com/restock/restock/internal/view/words"
 )
 
-// changeRows leaves what went wrong to troubleLines.
-func (p *Printer) changeRows(results []*mirror.Result) [][]string {
-	var rows [][]string
+// plannedOutcomes words what a run would do to tags.
+var plannedOutcomes = map[plan.Action]string{plan.Copy: "to copy", plan.Move: "to move", plan.Restore: "to restore", plan.Skip: "to skip"}
+
+// plannedRows leaves what went wrong to troubleLines.
+func (p *Printer) plannedRows(results []*mirror.Result) (rows []tagRow, table [][]string) {
 	for _, r := range withRegions(results) {
 		for _, t := range r.Tags {
 			notable := r.Region == "" && (worthShowing(t) || t.NotChecked != "")
 			if !inTrouble(t) && (t.Action != plan.Skip || notable) {
-				rows = append(rows, []string{string(t.Action), r.Repository + ":" + t.Tag + inRegion(r), t.Why, forList(t, p.planDetail(r.Repository, t))})
+				row := tagRow{Result: t, repository: r.Repository, region: inRegion(r)}
+				cells := []string{string(t.Action), row.name() + row.region, t.Why, forList(t, p.planDetail(r.Repository, t))}
+				row.line = strings.Join(cells, "  ")
+				rows, table = append(rows, row), append(table, cells)
 			}
 		}
 	}
-	return rows
+	return rows, table
 }
 
 func (p *Printer) everyRow(results []*mirror.Result) [][]string {
@@ -126,6 +132,14 @@ func withoutRefused(planned service.Plan) []*mirror.Result {
 	return slices.DeleteFunc(slices.Clone(planned.Results), func(r *mirror.Result) bool { return refused[r.Repository] })
 }
 
+func planCounts(s mirror.Summary) string {
+	counts := fmt.Sprintf("%d to copy, %d unchanged, %d failing", s.Copied, s.Unchanged, s.Failed)
+	if s.Unfinished > 0 {
+		counts += fmt.Sprintf(", %d unfinished", s.Unfinished)
+	}
+	return counts + andMore(s)
+}
+
 // Plan prints what a mirror run would change, or with all every tag, and what would stop the deploy.
 func (p *Printer) Plan(planned service.Plan, all bool) error {
 	run, s := planned.Run, mirror.Summarize(planned.Results)
@@ -137,25 +151,25 @@ func (p *Printer) Plan(planned service.Plan, all bool) error {
 		result["obstacles"] = planned.Obstacles
 	}
 	printErr := p.result(result, func() {
-		listed := run.Results
+		listed, header := run.Results, "ACTION\tSOURCE\tTARGET\tWHY\tDETAIL"
+		var rows []tagRow
+		var table [][]string
 		if all {
-			p.table("ACTION\tSOURCE\tTARGET\tWHY\tDETAIL", p.everyRow(run.Results))
+			table = p.everyRow(listed)
 		} else {
-			listed = withoutRefused(planned)
-			p.table("ACTION\tTARGET\tWHY\tDETAIL", p.changeRows(listed))
+			listed, header = withoutRefused(planned), "ACTION\tTARGET\tWHY\tDETAIL"
+			rows, table = p.plannedRows(listed)
 		}
-		for _, r := range listed {
-			for _, note := range r.Notes {
-				p.printf("%s  %s", r.Repository, note)
-			}
+		printRows := func(q *Printer) {
+			q.table(header, table)
+			q.printLines(each(notesOf(listed), repositoryNote.String))
 		}
-		p.printLines(p.troubleLines(run.Results))
-		counts := fmt.Sprintf("%d to copy, %d unchanged, %d failing", s.Copied, s.Unchanged, s.Failed)
-		if s.Unfinished > 0 {
-			counts += fmt.Sprintf(", %d unfinished", s.Unfinished)
-		}
-		p.printf("%s%s", counts, andMore(s))
-		p.printLines(p.obstacleLines(planned))
+		groups := func(bool) []rowGroup { return append(p.tagGroups(rows, plannedOutcomes), noteGroups(listed)...) }
+		p.printFitted(all, printRows, groups, func(q *Printer) {
+			q.printLines(p.troubleLines(run.Results))
+			q.printf("%s", planCounts(s))
+			q.printLines(p.obstacleLines(planned))
+		})
 	})
 	return errors.Join(p.endRun(run), p.obstacleError(planned.Obstacles), printErr)
 }

@@ -130,10 +130,7 @@ func (p *Printer) table(header string, rows [][]string) {
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, header)
 	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = text.Safe(cell)
-		}
-		fmt.Fprintln(w, strings.Join(row, "\t"))
+		fmt.Fprintln(w, strings.Join(each(row, text.Safe), "\t"))
 	}
 	_ = w.Flush() // into memory
 	for line := range strings.Lines(out.String()) {

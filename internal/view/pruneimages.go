@@ -37,27 +37,27 @@ func pruneAction(c *gc.Candidate, applied bool) string {
 // A prunedImage is one row of a prune.
 type prunedImage struct {
 	action, name, size, reason string
-	// cause is equal for reasons that differ only in a day or a place.
+	// cause is equal for reasons that differ only in a day, a name or a place.
 	cause string
 }
 
 func pruneCause(r gc.Reason) string {
-	if r.Code == gc.Pulled || r.Code == gc.InUse {
+	if r.Code == gc.InUse {
 		return string(r.Code)
 	}
-	if r.Code == gc.TooRecent {
-		return string(r.Code) + " " + string(r.Cause.Code)
+	if r.Cause != nil {
+		return string(r.Code) + " " + pruneCause(*r.Cause)
 	}
-	return GCReason(r)
+	return fmt.Sprint(r.Code, " ", wordCount(GCReason(r)))
 }
 
 // printPrunedImages has a row for every image that goes. In a long list, it counts those that are spared for one cause.
-func (p *Printer) printPrunedImages(images []prunedImage) {
+func (p *Printer) printPrunedImages(images []prunedImage, all bool) {
 	var lines []string
 	counted := map[string]bool{}
 	spared := slices.DeleteFunc(slices.Clone(images), func(i prunedImage) bool { return i.action != imageSpared })
 	for _, group := range groupBy(spared, func(i prunedImage) string { return i.cause }) {
-		if len(images) > handful && len(group) > toldInFull {
+		if !all && len(images) > handful && len(group) > toldInFull {
 			counted[group[0].cause] = true
 			names := each(group, func(i prunedImage) string { return i.name })
 			reasons := each(group, func(i prunedImage) string { return i.reason })
@@ -72,11 +72,11 @@ func (p *Printer) printPrunedImages(images []prunedImage) {
 	}
 	p.table("ACTION\tIMAGE\tSIZE\tREASON", rows)
 	if len(lines) > 0 {
-		p.printLines(append(lines, "--json lists every image that is spared."))
+		p.printLines(append(lines, allHint))
 	}
 }
 
-func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
+func (p *Printer) printPrunings(prunings []*gc.Pruning, applied, all bool) {
 	var images []prunedImage
 	counts := map[string]int{}
 	for _, pruning := range prunings {
@@ -95,7 +95,7 @@ func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
 			p.logf("%s: %s", pruning.Repository, GCReason(note))
 		}
 	}
-	p.printPrunedImages(images)
+	p.printPrunedImages(images, all)
 
 	verb := imageWouldGo
 	if applied {
@@ -117,16 +117,16 @@ func (p *Printer) printPrunings(prunings []*gc.Pruning, applied bool) {
 }
 
 // PrunedImages prints what a prune of images did, or would do.
-func (p *Printer) PrunedImages(pruned service.PrunedImages) error {
+func (p *Printer) PrunedImages(pruned service.PrunedImages, all bool) error {
 	unchecked, failures := map[string]string{}, map[string]string{}
 	for _, region := range slices.Sorted(maps.Keys(pruned.Unchecked)) {
 		unchecked[region] = p.explain(pruned.Unchecked[region])
 		p.logf("nothing in %s is deleted, since restock cannot tell which images run there: %s", region, unchecked[region])
 	}
-	for _, name := range slices.Sorted(maps.Keys(pruned.Failures)) {
-		failures[name] = p.explain(pruned.Failures[name])
-		p.logf("pruning %s failed: %s", name, failures[name])
+	for name, err := range pruned.Failures {
+		failures[name] = p.explain(err)
 	}
+	p.logPruneFailures("repository", pruned.Failures, all)
 	result := map[string]any{"applied": pruned.Applied, "repositories": newPruningsJSON(pruned.Repositories), "failures": failures, "uncheckedRegions": unchecked}
-	return p.verdict(len(failures)+len(unchecked) == 0, result, func() { p.printPrunings(pruned.Repositories, pruned.Applied) })
+	return p.verdict(len(failures)+len(unchecked) == 0, result, func() { p.printPrunings(pruned.Repositories, pruned.Applied, all) })
 }

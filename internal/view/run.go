@@ -33,9 +33,7 @@ func (p *Printer) printRepository(r *mirror.Result, everyTag, resumes bool) {
 			p.printf("%s:%s  %s", r.Repository, t.Tag, taken(t))
 		}
 	}
-	for _, note := range r.Notes {
-		p.printf("%s%s  %s", r.Repository, inRegion(r), note)
-	}
+	p.printLines(each(notesOf([]*mirror.Result{r}), repositoryNote.String))
 }
 
 func (p *Printer) describe(repository string, t plan.Result) string {
@@ -84,27 +82,57 @@ func andMore(s mirror.Summary) string {
 	return more.String()
 }
 
-// Run prints what a mirror run, a rollback or a resume did. It returns the run's error, in few words.
-func (p *Printer) Run(run service.Run) error {
-	s := mirror.Summarize(run.Results)
-	printErr := p.result(map[string]any{"repositories": run.Results, "summary": s}, func() {
-		for _, r := range run.Results {
-			p.printRepository(r, run.NamesTag, run.Resumes)
-			for _, further := range r.Regions {
-				p.printRepository(further, run.NamesTag, false)
+// runOutcomes words what a run has done to tags.
+var runOutcomes = map[plan.Action]string{plan.Copy: "copied", plan.Move: "moved", plan.Restore: "restored", plan.Skip: "skipped"}
+
+// runGroups gathers the rows that printRepository has for a run that names no tag.
+func (p *Printer) runGroups(results []*mirror.Result) []rowGroup {
+	var rows []tagRow
+	for _, r := range withRegions(results) {
+		for _, t := range r.Tags {
+			if !inTrouble(t) && worthShowing(t) {
+				row := tagRow{Result: t, repository: r.Repository, region: inRegion(r)}
+				row.line = row.name() + row.region + "  " + forList(t, p.describe(r.Repository, t))
+				rows = append(rows, row)
 			}
 		}
-		if !run.Resumes {
-			p.printMovedReleases(run.Results)
-		}
-		p.printLines(p.troubleLines(run.Results))
+	}
+	return append(p.tagGroups(rows, runOutcomes), noteGroups(withRegions(results))...)
+}
+
+// Run prints what a mirror run, a rollback or a resume did. It returns the run's error, in few words.
+// Tags that the user has named are never grouped.
+func (p *Printer) Run(run service.Run, all bool) error {
+	s := mirror.Summarize(run.Results)
+	rows := func(q *Printer) {
 		for _, r := range run.Results {
-			p.printHalfRollback(r)
+			q.printRepository(r, run.NamesTag, run.Resumes)
+			for _, further := range r.Regions {
+				q.printRepository(further, run.NamesTag, false)
+			}
 		}
-		p.printf("%d copied, %d unchanged, %d failed, %d unfinished%s; %s fetched in %.1f s",
+	}
+	after := func(q *Printer) {
+		if !run.Resumes {
+			q.printMovedReleases(run.Results)
+		}
+		q.printLines(p.troubleLines(run.Results))
+		for _, r := range run.Results {
+			q.printHalfRollback(r)
+		}
+		q.printf("%d copied, %d unchanged, %d failed, %d unfinished%s; %s fetched in %.1f s",
 			s.Copied, s.Unchanged, s.Failed, s.Unfinished, andMore(s), text.Size(s.Fetched), run.Took.Seconds())
+	}
+	printErr := p.result(map[string]any{"repositories": run.Results, "summary": s}, func() {
+		p.printFitted(all || run.NamesTag || run.Resumes, rows, func(bool) []rowGroup { return p.runGroups(run.Results) }, after)
 	})
 	return errors.Join(p.endRun(run), printErr)
+}
+
+// movesRelease reports whether upstream has pushed a release tag again.
+// If the old image is still upstream's, only the configured platforms have changed.
+func movesRelease(t plan.Result) bool {
+	return t.Action == plan.Move && t.RolledBackFrom == "" && t.Was != t.Upstream && tags.IsRelease(t.Tag)
 }
 
 // printMovedReleases names again, after all the rows, the tags that moved and were not expected to.
@@ -112,8 +140,7 @@ func (p *Printer) printMovedReleases(results []*mirror.Result) {
 	var names []string
 	for _, r := range results {
 		for _, t := range r.Tags {
-			// If the old image is still upstream's, only the configured platforms have changed.
-			if t.Action == plan.Move && t.RolledBackFrom == "" && t.Was != t.Upstream && tags.IsRelease(t.Tag) {
+			if movesRelease(t) {
 				names = append(names, r.Repository+":"+t.Tag)
 			}
 		}

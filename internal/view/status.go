@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/service/status"
 	"github.com/restock/restock/internal/view/notice"
 )
@@ -31,8 +32,8 @@ func (p *Printer) printStatusOfAll(r *status.Report) {
 	p.printScreen(paragraphs(notices, p.statusFoot(r)))
 }
 
-// printStatusOfOne shortens and wraps nothing, so that any part can be copied.
-func (p *Printer) printStatusOfOne(r *status.Report) {
+// printStatusOfOne shortens and wraps no line, so that any part can be copied.
+func (p *Printer) printStatusOfOne(r *status.Report, all bool) {
 	p.printf("%s", statusTitle(r))
 	p.printStatusRows(r, false)
 	var history, notices []screenLine
@@ -45,10 +46,26 @@ func (p *Printer) printStatusOfOne(r *status.Report) {
 			notices = append(notices, screenLine{text: noticeIndent + "To do: " + n.Do})
 		}
 	}
+	if !all && len(history) > handful {
+		history = newest(history, screenLines-int(p.height.Load())-heightOf(notices)-2) // for the blank lines
+	}
 	if rest := paragraphs(history, notices); len(rest) > 0 {
 		p.printf("")
 		p.printScreen(rest)
 	}
+}
+
+// newest returns the end of a history that fits in room, or else its last few lines, after a count of the rest.
+func newest(history []screenLine, room int) []screenLine {
+	if heightOf(history) <= room {
+		return history
+	}
+	cut := 1
+	for len(history)-cut > toldInFull && heightOf(history[cut:]) >= room {
+		cut++
+	}
+	left := screenLine{text: fmt.Sprintf("Not shown: %s. %s", text.Count(cut, "earlier event"), allHint)}
+	return append([]screenLine{left}, history[cut:]...)
 }
 
 func urgentLast(notices []notice.Notice) []notice.Notice {
@@ -97,7 +114,7 @@ func (p *Printer) Status(r *status.Report, all bool) error {
 	})
 }
 
-// StatusOfOne prints one layer, repository or tag, with its history.
-func (p *Printer) StatusOfOne(r *status.Report) error {
-	return p.verdict(!r.NeedsPerson(), notice.OfReport(r, p.Target), func() { p.printStatusOfOne(r) })
+// StatusOfOne prints one layer, repository or tag, with as much of its history as fits, or with all the whole.
+func (p *Printer) StatusOfOne(r *status.Report, all bool) error {
+	return p.verdict(!r.NeedsPerson(), notice.OfReport(r, p.Target), func() { p.printStatusOfOne(r, all) })
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/restock/restock/internal/base/text"
 	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/teardown"
 	"github.com/restock/restock/internal/problem"
@@ -15,7 +16,22 @@ func partFate(part teardown.Part) fate {
 	if part.Kind == teardown.Pointer || part.Kind == teardown.Share {
 		name += " in " + part.Region
 	}
-	return newFate("the "+string(part.Kind)+" ", name, part.Spared, part.Deleted)
+	return newFate("the "+string(part.Kind)+" ", name, part.Spared, part.Reason, part.Deleted)
+}
+
+// logPruneFailures tells a cause once if it has hit many. Noun is what the failures are keyed by.
+func (p *Printer) logPruneFailures(noun string, failures map[string]error, all bool) {
+	kindOf := func(name string) problem.Kind { return problem.Of(failures[name]).Kind() }
+	for _, names := range groupBy(slices.Sorted(maps.Keys(failures)), kindOf) {
+		messages := each(names, func(name string) string { return p.explain(failures[name]) })
+		if !all && len(names) > toldInFull {
+			p.Notes(groupLines("pruning "+text.Count(len(names), noun)+" failed", names, common(messages)))
+			continue
+		}
+		for i, name := range names {
+			p.logf("pruning %s failed: %s", name, messages[i])
+		}
+	}
 }
 
 func (p *Printer) concludeRetirement(name string, result layer.Result, options service.RetireOptions) {
@@ -36,21 +52,19 @@ func (p *Printer) concludeRetirement(name string, result layer.Result, options s
 }
 
 // PrunedLayers prints what a prune of layers did, or would do.
-func (p *Printer) PrunedLayers(pruned service.PrunedLayers) error {
+func (p *Printer) PrunedLayers(pruned service.PrunedLayers, all bool) error {
 	for _, record := range pruned.Unreadable {
 		p.logf("not pruned: %s", record)
 	}
-	for _, name := range slices.Sorted(maps.Keys(pruned.Failures)) {
-		p.logf("pruning %s failed: %s", name, p.explain(pruned.Failures[name]))
-	}
+	p.logPruneFailures("layer", pruned.Failures, all)
 	unchecked := slices.ContainsFunc(pruned.Versions, func(v layer.Verdict) bool { return v.Reason.Code == teardown.UseUnknown })
 	ok := len(pruned.Unreadable)+len(pruned.Failures) == 0 && !unchecked
 	return p.verdict(ok, pruned, func() {
 		var fates []fate
 		for _, v := range pruned.Versions {
-			fates = append(fates, newFate("", v.ARN, v.Spared, v.Deleted))
+			fates = append(fates, newFate("", v.ARN, v.Spared, v.Reason, v.Deleted))
 		}
-		p.printFates(fates)
+		p.printFates(fates, all)
 		going := slices.ContainsFunc(pruned.Versions, func(v layer.Verdict) bool { return v.Spared == "" })
 		switch {
 		case len(pruned.Versions) == 0 && ok:
@@ -64,7 +78,7 @@ func (p *Printer) PrunedLayers(pruned service.PrunedLayers) error {
 }
 
 // Retired prints what a retirement did, or would do. Finished is false if an error cut it short.
-func (p *Printer) Retired(name string, result layer.Result, options service.RetireOptions, finished bool) error {
+func (p *Printer) Retired(name string, result layer.Result, options service.RetireOptions, finished, all bool) error {
 	for _, note := range result.Notes {
 		p.logf("%s: %s", name, note)
 	}
@@ -74,7 +88,7 @@ func (p *Printer) Retired(name string, result layer.Result, options service.Reti
 		for _, part := range parts {
 			fates = append(fates, partFate(part))
 		}
-		p.printFates(fates)
+		p.printFates(fates, all)
 		if finished {
 			p.concludeRetirement(name, result, options)
 		}
