@@ -67,8 +67,9 @@ func TestSixtyRowsFitOneScreenAndAllHasEach(t *testing.T) {
 			finding.Code, finding.Problem, finding.Fix = verify.Blocked, "it is blocked", "use another image"
 		}
 		verified.Findings = append(verified.Findings, finding)
-		verified.Unchecked = append(verified.Unchecked, scan.Unchecked{File: "apps.yaml", Line: i + 1, What: "a release", Why: "it is from Git"})
-		verified.Doubtful = append(verified.Doubtful, scan.Hit{File: "apps.yaml", Text: fmt.Sprint("text", i), Doubt: "it is in a ConfigMap"})
+		release := scan.Unchecked{File: "apps.yaml", Line: i + 1, What: "a release", Why: "it is from Git"}
+		doubt := scan.Hit{File: "apps.yaml", Text: fmt.Sprint("text", i), Doubt: "it is in a ConfigMap"}
+		verified.Unchecked, verified.Doubtful = append(verified.Unchecked, release), append(verified.Doubtful, doubt)
 	}
 	pruned.Versions = append(pruned.Versions, layer.Verdict{ARN: depsARN + ":61"}, layer.Verdict{ARN: depsARN + ":62", Spared: "previous"})
 
