@@ -29,7 +29,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 		},
 	}
 	a.addToAndState(command)
-	a.addAll(command, "list every tag that changed or was skipped, however many")
+	a.addAll(command, "list every tag that changed, was skipped or failed, however many")
 	command.Flags().BoolVar(&options.Force, "force", false, "take IMAGE without waiting for minAge; signers and blocks still apply")
 	command.Flags().BoolVar(&options.Recheck, "recheck", false, "look for new signatures now, rather than twice a day")
 	return command

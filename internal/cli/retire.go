@@ -25,7 +25,7 @@ func (a *app) retireCommand() *cobra.Command {
 			if err != nil && len(result.Parts) == 0 {
 				return err
 			}
-			return errors.Join(err, a.view.Retired(name, result, options, err == nil, a.all))
+			return errors.Join(err, a.view.Retired(name, result, options, err, a.all))
 		},
 	}
 	command.Flags().BoolVar(&options.Apply, "apply", false, "really delete")

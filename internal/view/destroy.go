@@ -25,14 +25,14 @@ func (p *Printer) Destroy(d service.Destroy, all bool) error {
 				q.printTotals(each(d.Items, itemAction))
 			}
 		}
-		switch {
-		case all:
+		if all {
 			p.printItemRows(d.Items)
-		case p.fits(func(q *Printer) { q.printItems(d.Items, true) }, totals):
-			p.printItems(d.Items, true)
-		default:
-			p.printItems(d.Items, false)
-			p.printf("%s", allHint)
+		} else {
+			detailed := p.fits(func(q *Printer) { q.printItems(d.Items, true) }, totals)
+			p.printItems(d.Items, detailed)
+			if !detailed {
+				p.printf("%s", allHint)
+			}
 		}
 		totals(p)
 	})
@@ -54,15 +54,16 @@ func (p *Printer) printItemRows(items []lifecycle.Item) {
 }
 
 // printAlike prints a row for each item. If those are many, it lists after the table those that are alike.
-// Unless it is detailed, their notes may differ, and what stays is only counted.
+// Unless it is detailed, their notes may differ in a name or a number, and what stays is only counted.
 func (p *Printer) printAlike(items []lifecycle.Item, detailed bool) {
 	type key struct {
 		goes              bool
 		kind, layer, note string
 		reason            plan.KeepReason
+		noteWords         int
 	}
 	alike := func(item lifecycle.Item) key {
-		k := key{goes: item.Goes, kind: item.Kind, reason: item.Reason}
+		k := key{goes: item.Goes, kind: item.Kind, reason: item.Reason, noteWords: wordCount(item.Note)}
 		if detailed {
 			k.note = item.Note
 		}

@@ -22,6 +22,43 @@ import (
 	"github.com/restock/restock/internal/test/testbed"
 )
 
+func TestAPlanNamesAMovedReleaseHoweverManyTagsHaveARemark(t *testing.T) {
+	var run service.Run
+	for _, condition := range []state.Condition{state.Young, state.WentBack, state.Blocked, state.Unsupported, state.Withheld} {
+		for _, action := range []plan.Action{plan.Skip, plan.Copy, plan.Restore, plan.Move} {
+			tag := plan.Result{Tag: "stable", Action: action, Condition: condition, News: true}
+			run.Results = append(run.Results, &mirror.Result{Repository: "app", Tags: []plan.Result{tag, tag}})
+		}
+	}
+	moved := plan.Result{Tag: "v2.12.4", Action: plan.Move, Was: "sha256:old", Upstream: "sha256:new"}
+	for _, name := range []string{"late", "later", "last"} {
+		run.Results = append(run.Results, &mirror.Result{Repository: name, Tags: []plan.Result{moved}})
+	}
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Plan(service.Plan{Run: run}, false) }), "Not shown", "last:v2.12.4")
+}
+
+func TestARunWithAllNamesEveryFailure(t *testing.T) {
+	var run service.Run
+	var names []string
+	for i := range 5 {
+		tag := plan.Result{Tag: "v1", Action: plan.Fail, Error: "denied"}
+		run.Results = append(run.Results, &mirror.Result{Repository: fmt.Sprint("app", i), Tags: []plan.Result{tag}})
+		names = append(names, fmt.Sprint("app", i, ":v1"))
+	}
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Run(run, true) }), names...)
+}
+
+func TestALongDestroyStillSaysWhatWasNotChecked(t *testing.T) {
+	const unchecked = "handed over; not checked for only copies"
+	destroy := service.Destroy{}
+	destroy.Items = append(destroy.Items, lifecycle.Item{Kind: "repository", Name: "theirs", Goes: true, Note: unchecked})
+	for i := range 60 {
+		item := lifecycle.Item{Kind: "repository", Name: fmt.Sprint("app", i), Goes: true, Note: fmt.Sprint(i+2, " manifests")}
+		destroy.Items = append(destroy.Items, item)
+	}
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Destroy(destroy, false) }), unchecked, allHint)
+}
+
 func TestSixtyRowsFitOneScreenAndAllHasEach(t *testing.T) {
 	const rows = 60
 	var diff zipdiff.Report
@@ -78,7 +115,7 @@ func TestSixtyRowsFitOneScreenAndAllHasEach(t *testing.T) {
 		"prune":        func(p *Printer, all bool) error { return p.PrunedLayers(pruned, all) },
 		"prune-failed": func(p *Printer, all bool) error { return p.PrunedImages(failed, all) },
 		"retire": func(p *Printer, all bool) error {
-			return p.Retired("deps", retired, service.RetireOptions{}, true, all)
+			return p.Retired("deps", retired, service.RetireOptions{}, nil, all)
 		},
 		"destroy": func(p *Printer, all bool) error { return p.Destroy(destroy, all) },
 		"history": func(p *Printer, all bool) error { return p.StatusOfOne(history, all) },

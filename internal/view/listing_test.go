@@ -162,7 +162,7 @@ func TestALongPreviewOfADeletionIsShortAndNamesAllThatGoes(t *testing.T) {
 	retired.Parts = append(retired.Parts, teardown.Part{Kind: teardown.Pointer, Name: "/restock/layers/deps", Region: "us-east-1"})
 	for name, printTo := range map[string]func(*Printer) error{
 		"prune":   func(p *Printer) error { return p.PrunedLayers(pruned, false) },
-		"retire":  func(p *Printer) error { return p.Retired("deps", retired, service.RetireOptions{}, true, false) },
+		"retire":  func(p *Printer) error { return p.Retired("deps", retired, service.RetireOptions{}, nil, false) },
 		"destroy": func(p *Printer) error { return p.Destroy(destroy, false) },
 		"prune-images": func(p *Printer) error {
 			return p.PrunedImages(service.PrunedImages{Repositories: []*gc.Pruning{images}}, false)

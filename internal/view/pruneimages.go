@@ -76,12 +76,12 @@ func (p *Printer) printPrunedImages(images []prunedImage, all bool) {
 	}
 }
 
-func (p *Printer) printPrunings(prunings []*gc.Pruning, applied, all bool) {
+func (p *Printer) printPrunings(pruned service.PrunedImages, all bool) {
 	var images []prunedImage
 	counts := map[string]int{}
-	for _, pruning := range prunings {
+	for _, pruning := range pruned.Repositories {
 		for _, c := range pruning.Candidates {
-			image, action, reason := pruning.Repository+":"+c.Tag, pruneAction(c, applied), GCReason(c.Reason)
+			image, action, reason := pruning.Repository+":"+c.Tag, pruneAction(c, pruned.Applied), GCReason(c.Reason)
 			if c.Tag == "" {
 				image = pruning.Repository + "@" + c.Digest
 			}
@@ -98,7 +98,7 @@ func (p *Printer) printPrunings(prunings []*gc.Pruning, applied, all bool) {
 	p.printPrunedImages(images, all)
 
 	verb := imageWouldGo
-	if applied {
+	if pruned.Applied {
 		verb = imageDeleted
 	}
 	totals := []string{fmt.Sprintf("%s %d, %s %d", verb, counts[verb], imageSpared, counts[imageSpared])}
@@ -128,5 +128,5 @@ func (p *Printer) PrunedImages(pruned service.PrunedImages, all bool) error {
 	}
 	p.logPruneFailures("repository", pruned.Failures, all)
 	result := map[string]any{"applied": pruned.Applied, "repositories": newPruningsJSON(pruned.Repositories), "failures": failures, "uncheckedRegions": unchecked}
-	return p.verdict(len(failures)+len(unchecked) == 0, result, func() { p.printPrunings(pruned.Repositories, pruned.Applied, all) })
+	return p.verdict(len(failures)+len(unchecked) == 0, result, func() { p.printPrunings(pruned, all) })
 }

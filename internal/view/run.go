@@ -112,11 +112,15 @@ func (p *Printer) Run(run service.Run, all bool) error {
 			}
 		}
 	}
+	troubleLines := p.troubleLines
+	if all {
+		troubleLines = p.everyTroubleLine
+	}
 	after := func(q *Printer) {
 		if !run.Resumes {
 			q.printMovedReleases(run.Results)
 		}
-		q.printLines(p.troubleLines(run.Results))
+		q.printLines(troubleLines(run.Results))
 		for _, r := range run.Results {
 			q.printHalfRollback(r)
 		}

@@ -40,7 +40,7 @@ func (p *Printer) remark(r tagRow) string {
 }
 
 // tagGroups gathers the tags with one action, region and remark. Outcomes words each action.
-// The unusual get room first: release tags that move, and tags with a remark.
+// The unusual get room first: release tags that move, then tags with a remark.
 func (p *Printer) tagGroups(rows []tagRow, outcomes map[plan.Action]string) []rowGroup {
 	type key struct {
 		action      plan.Action
@@ -53,9 +53,10 @@ func (p *Printer) tagGroups(rows []tagRow, outcomes map[plan.Action]string) []ro
 	alike := func(r tagRow) key {
 		return key{r.Action, r.region, movesRelease(r.Result), r.Condition, r.NotCheckedCode, wordCount(p.remark(r))}
 	}
-	usual := func(r tagRow) bool { return !movesRelease(r.Result) && p.remark(r) == "" }
+	rows = lastOf(rows, func(r tagRow) bool { return p.remark(r) == "" })
+	rows = lastOf(rows, func(r tagRow) bool { return !movesRelease(r.Result) })
 	var groups []rowGroup
-	for _, group := range groupBy(lastOf(rows, usual), alike) {
+	for _, group := range groupBy(rows, alike) {
 		first, noun := group[0], "tag"
 		if movesRelease(first.Result) {
 			noun = "release tag"

@@ -77,8 +77,8 @@ func (p *Printer) PrunedLayers(pruned service.PrunedLayers, all bool) error {
 	})
 }
 
-// Retired prints what a retirement did, or would do. Finished is false if an error cut it short.
-func (p *Printer) Retired(name string, result layer.Result, options service.RetireOptions, finished, all bool) error {
+// Retired prints what a retirement did, or would do. Failure is the error that cut it short, if any.
+func (p *Printer) Retired(name string, result layer.Result, options service.RetireOptions, failure error, all bool) error {
 	for _, note := range result.Notes {
 		p.logf("%s: %s", name, note)
 	}
@@ -89,7 +89,7 @@ func (p *Printer) Retired(name string, result layer.Result, options service.Reti
 			fates = append(fates, partFate(part))
 		}
 		p.printFates(fates, all)
-		if finished {
+		if failure == nil {
 			p.concludeRetirement(name, result, options)
 		}
 	})

@@ -49,6 +49,15 @@ func troublesOf(results []*mirror.Result) []trouble {
 	return all
 }
 
+// everyTroubleLine gives each trouble a line of its own.
+func (p *Printer) everyTroubleLine(results []*mirror.Result) []string {
+	return each(troublesOf(results), p.troubleLine)
+}
+
+func (p *Printer) troubleLine(t trouble) string {
+	return t.name + t.region + "  " + p.Target.Explain(t.problem)
+}
+
 // troubleLines tells what failed or is unfinished, each cause once in each region.
 func (p *Printer) troubleLines(results []*mirror.Result) []string {
 	type key struct {
@@ -61,11 +70,11 @@ func (p *Printer) troubleLines(results []*mirror.Result) []string {
 		if first.unfinished {
 			outcome = "unfinished"
 		}
-		message := common(each(group, func(t trouble) string { return p.Target.Explain(t.problem) }))
 		if len(group) == 1 {
-			lines = append(lines, first.name+first.region+"  "+message)
+			lines = append(lines, p.troubleLine(first))
 			continue
 		}
+		message := common(each(group, func(t trouble) string { return p.Target.Explain(t.problem) }))
 		names := each(group, func(t trouble) string { return t.name })
 		lines = append(lines, groupLines(countNames(names)+" "+outcome+first.region, names, message)...)
 	}
