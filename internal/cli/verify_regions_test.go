@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/restock/restock/internal/sandbox"
@@ -24,7 +25,24 @@ func TestVerifyDoesNotPassWhenItCannotTellTheRegions(t *testing.T) {
 
 	w.Authorize(func(c cloud.Call) bool { return c.Principal != sandbox.User || c.Operation != "GetObject" })
 	Contains(t, restock(1, pod, "verify", "-"), "cannot tell which regions", "--config", "--region "+Home)
+	Contains(t, restock(1, pod, "verify", "-", "--region", oregon), "cannot tell which regions")
 	restock(0, pod, "verify", "-", "--region", Home)
 	OK(t, os.WriteFile("restock.yaml", []byte(file), 0o644))
 	Contains(t, restock(0, pod, "verify", "-"), w.Host, w.MirrorIn(oregon).Direct)
+}
+
+func TestVerifyNeedsNoMoreOfTheDeploymentThanGrantPullGives(t *testing.T) {
+	w := New(t)
+	up, restock := w.Upstream(false), commandIn(t, w)
+	up.Push("app:v1", sample.Release("one"))
+	w.Deploy("mirror: {regions: [us-west-2], images: ['%s/app:v1']}", up.Host)
+	granted := regexp.MustCompile(`/(deployment(\.copy)?\.json|configs/.*)$`)
+	w.Authorize(func(c cloud.Call) bool {
+		return c.Principal != sandbox.User || c.Service == "ecr" || c.Service == "sts" ||
+			c.Operation == "GetObject" && granted.MatchString(c.Resource)
+	})
+
+	Contains(t, restock(0, podWith(up.Host+"/app:v1"), "verify", "-"), w.Host, w.MirrorIn(oregon).Direct)
+	restock(0, podWith(up.Host+"/app:v1"), "verify", "-", "--region", oregon)
+	Contains(t, restock(1, podWith(up.Host+"/app:v2"), "verify", "-"), "0 of 1 image mirrored")
 }

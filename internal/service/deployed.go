@@ -183,7 +183,7 @@ func (m *Deployed) Registries(ctx context.Context, only string) (verify.Regions,
 	}
 	regions := append([]string{settings.Region}, cfg.FurtherRegions(settings.Region)...)
 	if only != "" && !slices.Contains(regions, only) {
-		return nil, unknownRegion(only, regions)
+		return nil, cmp.Or(regionsUnknown, unknownRegion(only, regions))
 	}
 	// Home is always reached, since its host decides how images are named.
 	if only != "" {
