@@ -82,6 +82,58 @@ func TestTheLastProjectToWantATagPrunesIt(t *testing.T) {
 	testbed.Contains(t, m.fresh(0, prune+" --unshared"+shop), "app:blog", "deleted 1, spared 0")
 }
 
+func TestAnEqualSelectorPrunesNoTagThatTheOtherProjectWantsOtherwiseToo(t *testing.T) {
+	for _, otherwise := range []string{"tags: [1.0.0]", "semver: 1.x"} {
+		m := newMachines(t, registryKinds[0])
+		m.releaseTags("1.0.0")
+		blog := m.project("blog", fmt.Sprintf("newest: 1}, {source: %s/app, target: app, %s", m.up.Host, otherwise))
+		shop := m.project("shop", "newest: 1")
+		m.fresh(0, "mirror"+blog)
+		m.fresh(0, "mirror"+shop)
+
+		m.releaseTags("2.0.0")
+		m.fresh(0, "mirror"+shop)
+		testbed.Contains(t, m.fresh(0, "prune --images --older-than 0s --apply"+shop), "deleted 0, spared 1")
+	}
+}
+
+func TestAResumeRefusesWhatAnInterruptedRollbackTookAway(t *testing.T) {
+	for name, selection := range map[string]string{"whole": "tags: ['1']", "filtered": "tags: ['1'], platforms: [linux/arm64]"} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachines(t, registryKinds[0])
+			shop := m.project("shop", selection)
+			m.up.Push("app:1", sample.Release("good"))
+			m.fresh(0, "mirror"+shop)
+			good := m.ours.Digest("app:1")
+
+			// The tag moves, and another project's run replaces the record of that.
+			m.up.Push("app:1", sample.Release("bad"))
+			m.releaseTags("2.0.0")
+			var overtaken, wroteTag atomic.Bool
+			m.whenWriting(func(tag string, _ []byte, _ http.ResponseWriter) bool {
+				if tags.IsRecord(tag) && overtaken.CompareAndSwap(false, true) {
+					m.fresh(0, "mirror"+shop)
+				}
+				return false
+			})
+			m.fresh(0, "mirror"+m.project("blog", "tags: [2.0.0]"))
+
+			m.whenWriting(func(tag string, _ []byte, w http.ResponseWriter) bool {
+				wroteTag.CompareAndSwap(false, tag == "1")
+				return tags.IsRecord(tag) && wroteTag.Load() && refuse(w, http.StatusForbidden, "DENIED")
+			})
+			m.fresh(1, "rollback app:1"+shop)
+			m.serves("after the interrupted rollback", good)
+			m.whenWriting(func(string, []byte, http.ResponseWriter) bool { return false })
+
+			m.fresh(0, "rollback app:1"+shop)
+			m.serves("after a repeat", good)
+			m.fresh(1, "resume app:1"+shop)
+			m.serves("after a resume", good)
+		})
+	}
+}
+
 // One project's whole run comes between another's reading of the record and its write.
 func TestARollbackAfterSimultaneousRunsGoesBackOneImage(t *testing.T) {
 	onEachKind(t, func(t *testing.T, m *machines) {

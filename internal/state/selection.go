@@ -17,7 +17,8 @@ func isUnnamed(project string) bool { return strings.HasPrefix(project, UnnamedP
 // Only a mirror with --to records them, since several projects may share its repositories.
 type Selection struct {
 	Project string `json:"project"`
-	// Selector is "" for a tag that was listed, pinned or requested.
+	// Selector is set if the project wants the tag for that selector alone.
+	// Any project with an equal selector can then tell when it has stopped.
 	Selector string `json:"selector,omitempty"`
 }
 

@@ -122,10 +122,11 @@ func (t Tag) HasLeft(image Image) bool {
 	return !t.Is(image) && slices.ContainsFunc(t.Left, image.Is)
 }
 
-// RolledBackTo returns the record of the tag once it is held at an image.
+// RolledBack returns the record of the tag once a rollback has landed, and holds it.
 // It has then left the image that it had, and any that the rollback passes over.
-func (t Tag) RolledBackTo(to Image, reason string) Tag {
-	left := []Image{t.Image}
+func (t Tag) RolledBack(rollback TagIntent) Tag {
+	to := rollback.Image
+	left := []Image{t.Image, {Upstream: rollback.Unrecorded, Digest: rollback.Unrecorded}}
 	for i, image := range slices.Backward(t.Previous) {
 		if image.Digest == to.Digest && t.Digest != to.Digest {
 			t.Previous, left = t.Previous[:i], slices.Concat(t.Previous[i+1:], left)
@@ -137,7 +138,7 @@ func (t Tag) RolledBackTo(to Image, reason string) Tag {
 			t.Left = Remember(Without(t.Left, image), image)
 		}
 	}
-	t.Image, t.Held, t.Reason = to, true, reason
+	t.Image, t.Held, t.Reason = to, true, rollback.Reason
 	return t
 }
 
@@ -158,6 +159,8 @@ type TagIntent struct {
 	Reason     string     `json:"reason,omitempty"`
 	// Unsigned is set if the image has, or is to get, the mark Tag.Unsigned.
 	Unsigned bool `json:"unsigned,omitempty"`
+	// Unrecorded is the digest that a rollback takes the tag from, if the record does not have it. A resume must refuse it too.
+	Unrecorded string `json:"unrecorded,omitempty"`
 }
 
 // HoldChange is a person's change to a tag's hold.
@@ -192,7 +195,7 @@ func (t Tag) WithoutBlocked(blocks Blocks) Tag {
 	}
 	if t.Intent != nil && blocks.Cover(t.Intent.Image) {
 		if t.RollingBack() { // its write may have landed
-			t = t.RolledBackTo(t.Intent.Image, t.Intent.Reason)
+			t = t.RolledBack(*t.Intent)
 		}
 		t.Intent = nil
 	}

@@ -189,9 +189,10 @@ func (p *Pruning) readRecord() {
 		}
 		_, isSelected := slices.BinarySearch(selected, tag)
 		left := t.Dropped || p.facts.Abandoned || !t.Unwanted.IsZero() && !asked[tag].IsZero()
-		// No run of this project drops another's tag, and that project may be gone. The caller says whether to spare its image.
-		left = left || t.Digest != "" && p.facts.Rules.Project.Owner(t.SelectedBy).HasOthers()
-		if isSelected || !left {
+		// Another project's tag is a candidate too, since a project that is gone never drops it.
+		// The caller spares it through InUse, unless it was told that the repository is not shared.
+		theirs := t.Digest != "" && p.facts.Rules.Project.Owner(t.SelectedBy).HasOthers()
+		if isSelected || !left && !theirs {
 			p.wanted = append(p.wanted, t.Digest)
 			continue
 		}

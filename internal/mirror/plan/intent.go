@@ -26,12 +26,15 @@ func (s Step) intent(f Facts) state.TagIntent {
 	if s.HoldChange != state.Rollback {
 		return intent
 	}
-	// A rollback that is repeated, or goes further back, keeps its reason.
-	earlier := f.Record.Reason
+	// A rollback that is repeated, or goes further back, keeps its reason and what it set out to leave.
+	earlier := state.TagIntent{Reason: f.Record.Reason}
 	if f.Record.RollingBack() {
-		earlier = f.Record.Intent.Reason
+		earlier = *f.Record.Intent
 	}
-	intent.Reason = cmp.Or(s.Reason, earlier)
+	intent.Reason, intent.Unrecorded = cmp.Or(s.Reason, earlier.Reason), earlier.Unrecorded
+	if s.Write {
+		intent.Unrecorded = cmp.Or(f.unrecorded(), earlier.Unrecorded)
+	}
 	return intent
 }
 
@@ -63,7 +66,7 @@ func arrive(t state.Tag, to state.TagIntent) state.Tag {
 	t.Bare = t.Bare && t.Image == to.Image
 	switch {
 	case to.HoldChange == state.Rollback:
-		t = t.RolledBackTo(to.Image, to.Reason)
+		t = t.RolledBack(to)
 	case isMove(t.Image, to.Image):
 		t.Previous = state.Remember(t.Previous, t.Image)
 	}

@@ -111,6 +111,9 @@ func finishEarlierRun(f Facts) Change {
 	case isMove(f.Record.Image, intent.Image):
 		step.Action = Move
 	}
+	if intent.Unrecorded != "" {
+		step.Preserve = []string{intent.Unrecorded} // so that a prune knows that it may be someone else's
+	}
 	c := Change{Record: f.Record}
 	c.finish(f, step, Outcome{})
 	return c
@@ -118,12 +121,12 @@ func finishEarlierRun(f Facts) Change {
 
 // finish records a step that is done.
 func (c *Change) finish(f Facts, step Step, o Outcome) {
-	had := f.had()
+	had, intent := f.had(), step.intent(f)
 	if f.Record.Digest == "" && step.Action == Move {
 		c.Record.Image = had // so that a rollback can reach what was there before any record
 	}
 	c.Record.Was = dateDeparture(c.Record, f, step)
-	c.Record = arrive(c.Record, step.intent(f))
+	c.Record = arrive(c.Record, intent)
 	c.Record.Single = cmp.Or(o.Single, c.Record.Single)
 	if step.Condition != "" {
 		c.Record.Condition, c.Record.Seen = step.Condition, f.Upstream
@@ -162,10 +165,7 @@ func (c *Change) finish(f Facts, step Step, o Outcome) {
 	if step.HoldChange == state.Rollback && result.Wrote && had.Digest != step.Image.Digest {
 		result.RolledBackFrom = had.Digest
 	}
-	if digest := f.unrecorded(); step.HoldChange == state.Rollback && step.Write && digest != "" {
-		result.RolledBackFrom = digest
-		c.Record.Left = state.Remember(c.Record.Left, state.Image{Upstream: digest, Digest: digest}) // so that a resume refuses it
-	}
+	result.RolledBackFrom = cmp.Or(intent.Unrecorded, result.RolledBackFrom)
 	result.Unsigned, result.PassedOver = c.Record.LostSignature(), step.PassedOver
 	c.addEvents(f, step, result)
 	if step.Check {

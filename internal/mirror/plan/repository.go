@@ -98,7 +98,11 @@ func noteSelections(marked, before map[string]*state.Tag, e Ending) {
 	for _, want := range e.Selection.Run {
 		if t := marked[want.Tag]; t != nil && want.Why != ByHold {
 			dropped := before[want.Tag] != nil && before[want.Tag].Dropped
-			t.SelectedBy = t.SelectedBy.With(state.Selection{Project: e.Project.Name, Selector: want.Selector}, dropped)
+			selection := state.Selection{Project: e.Project.Name}
+			if !want.Overlaps {
+				selection.Selector = want.Selector
+			}
+			t.SelectedBy = t.SelectedBy.With(selection, dropped)
 		}
 	}
 }

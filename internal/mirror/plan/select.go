@@ -21,6 +21,8 @@ type Want struct {
 	Names []string
 	// Selector is the one that chose the tag, with BySelector.
 	Selector string
+	// Overlaps is set if a configured entry with another selector, or with none, wants it too.
+	Overlaps bool
 	// Source names upstream's repository, for messages.
 	Source string
 	// Pinned is the digest to copy, whatever upstream's tag says.
@@ -224,7 +226,9 @@ func (set wantSet) add(e config.Entry, w Want) {
 	w.Platforms, w.Keep, w.Signatures = e.Platforms, e.KeepOnMove, !e.NoSignatures
 	w.Platform, w.MinAge = e.Platform, e.MinAge
 	if first, ok := set[w.Tag]; ok {
+		overlaps := first.Overlaps || w.Why != ByRequest && w.Selector != first.Selector
 		w = merge(first, w)
+		w.Overlaps = overlaps
 	}
 	set[w.Tag] = w
 }
