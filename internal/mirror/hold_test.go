@@ -137,7 +137,7 @@ func TestARollbackThatMissedARegionSaysSoAndARepeatFinishesIt(t *testing.T) {
 		digests, run := r.rollBackWithoutIreland()
 		var out Buffer
 		printer := view.Printer{Stdout: &out, Stderr: &out}
-		Contains(t, printer.Run(run), "failed")
+		Contains(t, printer.Run(run, false), "failed")
 		Contains(t, out.String(), "restored "+digests[1], "is rolled back in the home region and "+oregon+", but not in "+ireland)
 		Equal(t, "at first", r.everywhere("app:v1"), []string{digests[1], digests[1], digests[2]})
 
