@@ -32,7 +32,7 @@ func (a *app) diffCommand() *cobra.Command {
 			return a.diffZips(cmd.Context(), args[0], args[1])
 		},
 	}
-	a.addAll(command, "give every package and folder its own lines, however many")
+	a.addAll(command, "list every package, folder and file that changed")
 	return command
 }
 

@@ -23,7 +23,7 @@ func versionLabel(diff service.LayerDiff, number int64) string {
 
 func (p *Printer) printDiff(r zipdiff.Report, all bool) {
 	p.printFitted(all,
-		func(q *Printer) { q.printDiffRows(r) },
+		func(q *Printer) { q.printDiffRows(r, all) },
 		func(detailed bool) []rowGroup { return diffGroups(r, detailed) },
 		func(q *Printer) { q.printDiffTotals(r) })
 }
@@ -58,7 +58,7 @@ func diffGroups(r zipdiff.Report, detailed bool) []rowGroup {
 	return groups
 }
 
-func (p *Printer) printDiffRows(r zipdiff.Report) {
+func (p *Printer) printDiffRows(r zipdiff.Report, all bool) {
 	if r.Empty() {
 		p.printf("The files are the same.")
 	}
@@ -68,7 +68,7 @@ func (p *Printer) printDiffRows(r zipdiff.Report) {
 	for _, c := range r.Packages {
 		p.printf("  %-6s  %s", c.Ecosystem, c)
 		if c.How == zipdiff.FilesChanged {
-			p.printChanges("            ", c.Files)
+			p.printChanges("            ", c.Files, all)
 		}
 	}
 	if len(r.Folders) > 0 {
@@ -76,7 +76,7 @@ func (p *Printer) printDiffRows(r zipdiff.Report) {
 	}
 	for _, folder := range r.Folders {
 		p.printf("  %s  %s", folder.Path, folder)
-		p.printChanges("    ", folder.Files)
+		p.printChanges("    ", folder.Files, all)
 	}
 }
 
@@ -105,13 +105,16 @@ func (p *Printer) printDiffTotals(r zipdiff.Report) {
 	}
 }
 
-func (p *Printer) printChanges(indent string, changes []zipcheck.Change) {
-	const shown = 3
-	for _, c := range changes[:min(len(changes), shown)] {
+func (p *Printer) printChanges(indent string, changes []zipcheck.Change, all bool) {
+	shown := len(changes)
+	if !all {
+		shown = min(shown, toldInFull)
+	}
+	for _, c := range changes[:shown] {
 		p.printf("%s%s %q", indent, c.How, c.Path)
 	}
 	if len(changes) > shown {
-		p.printf("%sand %d more, which --json lists", indent, len(changes)-shown)
+		p.printf("%sand %d more, which --all lists", indent, len(changes)-shown)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/restock/restock/internal/lifecycle"
 	"github.com/restock/restock/internal/mirror"
 	"github.com/restock/restock/internal/mirror/plan"
+	"github.com/restock/restock/internal/problem"
 	"github.com/restock/restock/internal/scan"
 	"github.com/restock/restock/internal/scan/verify"
 	"github.com/restock/restock/internal/service"
@@ -46,6 +47,22 @@ func TestARunWithAllNamesEveryFailure(t *testing.T) {
 		names = append(names, fmt.Sprint("app", i, ":v1"))
 	}
 	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Run(run, true) }), names...)
+}
+
+func TestAllNamesEveryChangedFileAndEveryImageNotCopied(t *testing.T) {
+	folder := zipdiff.Folder{Path: "data/", Changed: 5}
+	verified := service.Verified{Obstacles: map[string]*problem.Problem{}}
+	var names []string
+	for i := range 5 {
+		name := fmt.Sprint("item", i)
+		folder.Files = append(folder.Files, zipcheck.Change{Path: name, How: zipcheck.Changed})
+		verified.Obstacles[name] = problem.Of(errors.New("denied"))
+		names = append(names, name)
+	}
+	diff := zipdiff.Report{Folders: []zipdiff.Folder{folder}}
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.ZipDiff(diff, false) }), "and 2 more, which --all lists")
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.ZipDiff(diff, true) }), names...)
+	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Verified(verified, errors.New("stopped"), true) }), names...)
 }
 
 func TestALongDestroyStillSaysWhatWasNotChecked(t *testing.T) {

@@ -20,9 +20,9 @@ const toldInFull = 3
 // Verified prints which images the mirror lacks. With an error, only what --copy met is known.
 func (p *Printer) Verified(v service.Verified, err error, all bool) error {
 	p.reviewBriefly(v.Doubtful, all || p.JSON)
-	p.warnOf("there, but not noted as requested", v.Unnoted)
+	p.warnOf("there, but not noted as requested", v.Unnoted, all)
 	if err != nil {
-		p.warnOf("not copied", v.Obstacles)
+		p.warnOf("not copied", v.Obstacles, all)
 		return err
 	}
 	images, charts := p.missingOf(v, v.Findings), p.missingOf(v, v.Charts)
@@ -177,10 +177,14 @@ func uncheckedGroups(unchecked []scan.Unchecked) []rowGroup {
 	return groups
 }
 
-// warnOf logs what befell some images, each cause once.
-func (p *Printer) warnOf(what string, byImage map[string]*problem.Problem) {
-	kindOf := func(image string) problem.Kind { return byImage[image].Kind() }
-	for _, images := range groupBy(slices.Sorted(maps.Keys(byImage)), kindOf) {
+// warnOf logs what befell some images: each cause once, or with all each image.
+func (p *Printer) warnOf(what string, byImage map[string]*problem.Problem, all bool) {
+	names := slices.Sorted(maps.Keys(byImage))
+	groups := groupBy(names, func(image string) problem.Kind { return byImage[image].Kind() })
+	if all {
+		groups = slices.Collect(slices.Chunk(names, 1))
+	}
+	for _, images := range groups {
 		cause := common(each(images, func(image string) string { return p.Target.Explain(byImage[image]) }))
 		p.Notes(groupLines("warning: "+text.Count(len(images), "image")+" "+what, images, cause))
 	}
