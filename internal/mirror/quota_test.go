@@ -56,6 +56,7 @@ func TestTheWholeWriteQuotaIsUsed(t *testing.T) {
 			Run(t, func(t *testing.T, w *World) {
 				from, to, overlap := w.Upstream(false), w.Mirror(), watchOverlap(w)
 				from.Seed(c.workload)
+				w.SetLags(cloud.Lags{}) // waiting for a new repository's tags would add 3 to 8 seconds, by jitter
 				w.SetBlobMounting("ENABLED")
 				from.Reset(wan.Shape{Delay: 30 * time.Millisecond, Bearer: true})
 				to.Reset(wan.Shape{Delay: 10 * time.Millisecond})
@@ -65,7 +66,7 @@ func TestTheWholeWriteQuotaIsUsed(t *testing.T) {
 				t.Logf("%v, with %d writes throttled", took, counts[wan.Throttled])
 
 				c.workload.Check(from, to)
-				if took < 29*time.Second || took > 38*time.Second {
+				if took < 29*time.Second || took > 35*time.Second {
 					t.Errorf("it took %v", took)
 				}
 				if n := overlap(); n < c.atLeast || n > c.atMost {
