@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -26,9 +23,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Defaults, which the command line can still override.
-	sample.Must(0, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", fmt.Sprint(Size(1000, 30))), flag.Set("rapid.nofailfile", "true")))
-	os.Exit(m.Run())
+	SeedProperties(Size(1000, 30))
+	m.Run()
 }
 
 // rig invokes the publisher by hand, on a bucket that sends no events.

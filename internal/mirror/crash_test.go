@@ -3,11 +3,8 @@ package mirror_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"flag"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -28,9 +25,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Defaults, which the command line can still override.
-	sample.Must(0, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", fmt.Sprint(Size(150, 10))), flag.Set("rapid.nofailfile", "true")))
-	os.Exit(m.Run())
+	SeedProperties(Size(150, 10))
+	m.Run()
 }
 
 // attempt is one run of app with a fault. It returns how many calls the run
