@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -129,6 +130,11 @@ func TestTheSandboxCommandEndsWithItsTerminal(t *testing.T) {
 	if _, err := exec.LookPath("script"); err != nil || runtime.GOOS != "linux" {
 		t.Skip("util-linux's script makes the terminal")
 	}
+	// Under nohup, the sandbox would inherit an ignored SIGHUP, and rightly outlive its terminal. A handled signal is not inherited.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	tmp := t.TempDir()
 	sh := newShell(t, "TMPDIR="+tmp, "SHELL=/bin/sh", "TERM=xterm", "NO_COLOR=").withRestock()
 	sh.write("restock.yaml", "layers: {}")
