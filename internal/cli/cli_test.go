@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ import (
 var update = flag.Bool("update", false, "rewrite testdata/*/*.golden, and the sections of scripts that cmp finds different")
 
 func TestMain(m *testing.M) {
+	// Scripts mostly wait, on the real clock, so more of them can run than there are cores.
+	sample.Must(0, flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))))
 	testscript.Main(m, map[string]func(){"restock": func() {
 		os.Exit(Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}})

@@ -4,25 +4,35 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"regexp"
+	"strings"
 )
 
-var route = regexp.MustCompile(`^/v2/(.+)/(tags|manifests|referrers|blobs/uploads|blobs)/[^/]*$`)
+// route splits a path of the form /v2/REPOSITORY/KIND/NAME. Any other path has neither part.
+// Each request asks several times, so this is no regular expression.
+func route(req *http.Request) (repository, kind string) {
+	rest, ok := strings.CutPrefix(req.URL.Path, "/v2/")
+	if !ok {
+		return "", ""
+	}
+	folder := rest[:max(strings.LastIndexByte(rest, '/'), 0)]
+	for _, kind := range []string{"tags", "manifests", "referrers", "blobs/uploads", "blobs"} {
+		if repository, ok := strings.CutSuffix(folder, "/"+kind); ok && repository != "" {
+			return repository, kind
+		}
+	}
+	return "", ""
+}
 
 // kindOf returns what a request is for, such as "manifests", or "".
 func kindOf(req *http.Request) string {
-	if m := route.FindStringSubmatch(req.URL.Path); m != nil {
-		return m[2]
-	}
-	return ""
+	_, kind := route(req)
+	return kind
 }
 
 // repositoryOf returns the repository that a request's path names, or "".
 func repositoryOf(req *http.Request) string {
-	if m := route.FindStringSubmatch(req.URL.Path); m != nil {
-		return m[1]
-	}
-	return ""
+	repository, _ := route(req)
+	return repository
 }
 
 func isManifestWrite(req *http.Request) bool {

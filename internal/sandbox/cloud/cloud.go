@@ -156,7 +156,8 @@ type request struct {
 	hooks Hooks
 }
 
-var credentialScope = regexp.MustCompile(`([^/= ]+)/\d{8}/([a-z0-9-]+)/([a-z0-9-]+)/aws4_request`)
+// credentialScope matches an Authorization header, or a presigned link's X-Amz-Credential.
+var credentialScope = regexp.MustCompile(`^(?:AWS4-HMAC-SHA256 Credential=)?([^/= ]+)/\d{8}/([a-z0-9-]+)/([a-z0-9-]+)/aws4_request`)
 
 func (c *Cloud) newRequest(w http.ResponseWriter, r *http.Request) *request {
 	c.mu.Lock()

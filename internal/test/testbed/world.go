@@ -58,8 +58,13 @@ func Run(t *testing.T, test func(t *testing.T, w *World)) {
 	synctest.Test(t, func(t *testing.T) { test(t, InBubble(t, Home)) })
 }
 
+// padHeap makes collections rare. Thousands of SDK calls over a tiny heap would start one every few milliseconds.
+// The padding is never written, so it takes no real memory.
+var padHeap = sync.OnceValue(func() []byte { return make([]byte, 64<<20) })
+
 // InBubble returns a World for a test that is already on synctest's clock.
 func InBubble(t TB, region string) *World {
+	padHeap()
 	t.Cleanup(func() { time.Sleep(time.Hour) }) // lets the last timers run out
 	n := &network{listeners: map[string]*listener{}}
 	transport := &http.Transport{DialContext: n.dial, DialTLSContext: refuseTLS, MaxIdleConnsPerHost: 64}
