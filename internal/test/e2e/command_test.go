@@ -130,7 +130,8 @@ func TestTheSandboxCommandEndsWithItsTerminal(t *testing.T) {
 	if _, err := exec.LookPath("script"); err != nil || runtime.GOOS != "linux" {
 		t.Skip("util-linux's script makes the terminal")
 	}
-	// Under nohup, the sandbox would inherit an ignored SIGHUP, and rightly outlive its terminal. A handled signal is not inherited.
+	// Under nohup, the sandbox would inherit an ignored SIGHUP, and rightly outlive its terminal.
+	// While this process handles the signal, its children get the default.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
