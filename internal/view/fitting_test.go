@@ -59,7 +59,8 @@ func TestAllNamesEveryChangedFileAndEveryImageNotCopied(t *testing.T) {
 		verified.Obstacles[name] = problem.Of(errors.New("denied"))
 		names = append(names, name)
 	}
-	diff := zipdiff.Report{Folders: []zipdiff.Folder{folder}}
+	var diff zipdiff.Report
+	diff.Folders = []zipdiff.Folder{folder}
 	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.ZipDiff(diff, false) }), "and 2 more, which --all lists")
 	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.ZipDiff(diff, true) }), names...)
 	testbed.Contains(t, onTerminal(func(p *Printer) error { return p.Verified(verified, errors.New("stopped"), true) }), names...)
