@@ -136,7 +136,7 @@ func TestAResumeRefusesWhatAnInterruptedRollbackTookAway(t *testing.T) {
 
 // One project's whole run comes between another's reading of the record and its write.
 func TestARollbackAfterSimultaneousRunsGoesBackOneImage(t *testing.T) {
-	onEachKind(t, func(t *testing.T, m *machines) {
+	onEachKind(t, func(_ *testing.T, m *machines) {
 		m.mirrored("first")
 		second, bad := m.mirrored("second"), m.release("bad")
 		m.releaseTags("2.0.0")
