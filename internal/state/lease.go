@@ -15,6 +15,9 @@ import (
 // working. The context given to Acquire ends that much early.
 const LeaseMargin = 20 * time.Second
 
+// leaseWriteGrace is how long the taking or the release of a lease may outlast its context.
+const leaseWriteGrace = LeaseMargin / 4
+
 // Leased reports whether someone may be working on the record now.
 func (h *Header) Leased() bool { return time.Now().Before(h.Lease) }
 
@@ -74,6 +77,12 @@ func (h *Handle[T]) Acquire(ctx context.Context) error {
 	if !ok {
 		return fmt.Errorf("leasing %s: the work has no deadline", h.key)
 	}
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("leasing %s: %w", h.key, err)
+	}
+	// A write that is cut short may still land, and nobody would then release the lease.
+	ctx, cancel := deadline.Grace(ctx, leaseWriteGrace)
+	defer cancel()
 	h.stored.header().Lease = end.Add(LeaseMargin).UTC()
 	_, err := h.saveRecord(ctx) // a lease is no decision, so the copy can do without it
 	if errors.Is(err, ErrConflict) {
@@ -84,7 +93,7 @@ func (h *Handle[T]) Acquire(ctx context.Context) error {
 
 // Release saves the record and gives up the lease, even if ctx has ended.
 func (h *Handle[T]) Release(ctx context.Context) error {
-	ctx, cancel := deadline.Grace(ctx, LeaseMargin/4)
+	ctx, cancel := deadline.Grace(ctx, leaseWriteGrace)
 	defer cancel()
 	h.stored.header().Lease = time.Time{}
 	return h.Save(ctx)

@@ -83,6 +83,33 @@ func TestTheStoreDecidesWhetherWorkIsLeased(t *testing.T) {
 	})
 }
 
+// interrupted cancels its caller between a write and the reply.
+type interrupted struct {
+	state.Store
+	cancel context.CancelFunc
+}
+
+func (s interrupted) Put(ctx context.Context, key string, data []byte, token string) (string, error) {
+	token, err := s.Store.Put(ctx, key, data, token)
+	s.cancel()
+	return token, errors.Join(err, ctx.Err())
+}
+
+func TestARunThatIsCancelledAsItTakesALeaseGivesItUp(t *testing.T) {
+	Run(t, func(t *testing.T, w *World) {
+		store := w.Work()
+		w.CreateBucket(store.Name, cloud.BucketOptions{Region: Home})
+		OK(t, Must(state.Load[state.Deployment](t.Context(), store, state.DeploymentKey))(t).Save(t.Context()))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		err := state.WithLease(ctx, load(t, interrupted{store, cancel}), ctx.Err)
+		Equal(t, "whether it was cancelled", errors.Is(err, context.Canceled), true)
+		after := load(t, store)
+		Equal(t, "whether the write landed", after.Exists(), true)
+		OK(t, after.Busy())
+	})
+}
+
 func TestALeaseEndsAtItsHoldersDeadline(t *testing.T) {
 	Run(t, func(t *testing.T, w *World) {
 		store := w.Work()
