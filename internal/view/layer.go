@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/restock/restock/internal/base/text"
+	"github.com/restock/restock/internal/base/zipdigest"
 	"github.com/restock/restock/internal/config"
 	"github.com/restock/restock/internal/layer"
 	"github.com/restock/restock/internal/layer/rollout"
@@ -163,7 +164,7 @@ func (p *Printer) unfinishedRollback(r service.RolledBack, home string) error {
 func (p *Printer) Checked(path string, checked *zipcheck.Result) error {
 	refused := checked.Has(zipcheck.Refused)
 	shown := *checked
-	shown.Digest = zipcheck.WithoutRule(checked.Digest)
+	shown.Digest = zipdigest.WithoutRule(checked.Digest)
 	return p.verdict(!refused, shown, func() {
 		p.printLines(checked.Lines(zipcheck.Refused, zipcheck.Warning, zipcheck.Repaired))
 		if refused {

@@ -9,3 +9,6 @@ const Prefix = "v2:"
 // IsByCurrentRule reports whether a stored digest was made as one is now.
 // Any other proves nothing, since earlier rules missed some changes.
 func IsByCurrentRule(digest string) bool { return strings.HasPrefix(digest, Prefix) }
+
+// WithoutRule returns a digest in the usual form, sha256:HEX, for showing it.
+func WithoutRule(digest string) string { return strings.TrimPrefix(digest, Prefix) }

@@ -9,9 +9,6 @@ import (
 	"github.com/restock/restock/internal/layer/zipcheck/pyc"
 )
 
-// WithoutRule returns a digest in the usual form, sha256:HEX, for showing it.
-func WithoutRule(digest string) string { return strings.TrimPrefix(digest, zipdigest.Prefix) }
-
 // A fingerprint is all that counts of an entry, besides its path.
 type fingerprint struct {
 	kind rune
