@@ -162,7 +162,10 @@ type Emulated struct {
 func (w *World) Emulate(bootstrap string, spec worker.Spec, settings worker.Settings) *Emulated {
 	w.T.Helper()
 	e := &Emulated{addr: ReserveAddress(w.T), turn: make(chan struct{}, 1)}
-	cmd := exec.Command(Tool(w.T, emulator), "--runtime-interface-emulator-address", e.addr, "--runtime-api-address", ReserveAddress(w.T), "--log-level", "error", bootstrap)
+	cmd := exec.Command(Tool(w.T, emulator),
+		"--runtime-interface-emulator-address", e.addr,
+		"--runtime-api-address", ReserveAddress(w.T),
+		"--log-level", "error", bootstrap)
 	cmd.Env = append(w.Environ(spec.Name), "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null", fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", spec.Timeout.Seconds()))
 	for name, value := range settings.Variables() {
 		cmd.Env = append(cmd.Env, name+"="+value)
